@@ -10,6 +10,7 @@ import (
 	"loader/checkpoint"
 	"loader/internal/pgvalue"
 	"loader/internal/record"
+	"loader/operators"
 )
 
 const blockBytes = 1 << 20
@@ -90,18 +91,37 @@ func cutBlocks(layout record.Layout, data []byte) (blocks [][]byte) {
 	return blocks
 }
 
-// encodeBlocks turns blocks into binary COPY rows, and counts them.
-func encodeBlocks(layout record.Layout, row *pgvalue.Row, blocks [][]byte) (rows int) {
+// encodeBlocks turns blocks into binary COPY rows, as Load does, and counts them.
+func encodeBlocks(layout record.Layout, encoder *pgvalue.Row, blocks [][]byte) (rows int) {
 	var out []byte
-	var r record.Record
-	for _, block := range blocks {
-		out = out[:0]
-		for decoder := layout.Decoder(block, 0); decoder.Next(&r) && r.Fault == nil; rows++ {
-			var ok bool
-			if out, _, ok = row.Append(out, r.Fields); !ok {
-				check(fmt.Errorf("%q was not encoded", r.Raw))
-			}
+	var slots pgvalue.Slots
+	take := func(g *record.Grid, line, _ int) (taken int) {
+		if line == 0 {
+			encoder.Fill(&slots, g)
 		}
+		for ; line+taken < g.Rows; taken++ {
+			row, _ := slots.Row(line + taken)
+			if row == nil {
+				break
+			}
+			out = append(out, row...)
+		}
+		rows += taken
+		return taken
+	}
+	visit := func(row *operators.Row) (ok bool) {
+		if row.Fault == nil {
+			out, _, ok = encoder.Append(out, row.Fields)
+		}
+		if ok {
+			rows++
+		}
+		return ok
+	}
+	for _, data := range blocks {
+		out = out[:0]
+		block := operators.Block{Parts: []operators.Part{{Layout: layout, Data: data, Start: checkpoint.Cursor{Line: int64(rows)}}}}
+		block.Sweep(take, visit)
 	}
 	return rows
 }

@@ -73,17 +73,33 @@ type Block struct {
 // Rows calls visit with each row in order, until visit returns false. The row
 // and its bytes are valid only during the call, except Raw, which lasts until
 // Release. Rows may be called again, and by several goroutines.
-func (b *Block) Rows(visit func(*Row) bool) {
+func (b *Block) Rows(visit func(*Row) bool) { b.Sweep(nil, visit) }
+
+// GridTaker takes as many Plain lines as it likes, from the given one on, and
+// counts them. They run EveryGroup, and the first is the block's row index.
+// Line 0 of each Grid is offered first, even if it is not Plain.
+type GridTaker func(g *record.Grid, line, index int) (taken int)
+
+// Sweep is Rows for a consumer that is faster by the Grid. It visits only the
+// rows that take, which may be nil, does not get.
+func (b *Block) Sweep(take GridTaker, visit func(*Row) bool) {
 	var shaper Shaper
 	if b.Shape != nil && b.Shape.NewShaper != nil {
-		shaper = b.Shape.NewShaper()
+		shaper, take = b.Shape.NewShaper(), nil
 	}
 	row := Row{Routes: make([]int, b.Targets)}
 	var decoded [][]byte
 	for i := range b.Parts {
 		row.Part = &b.Parts[i]
 		decoder := row.Part.Layout.Decoder(row.Part.Data, row.Part.Start.Line)
-		for decoder.Next(&row.Record) {
+		grids, _ := decoder.(record.GridDecoder)
+		for {
+			if grids != nil && take != nil {
+				row.Index = take.from(grids, row.Index)
+			}
+			if !decoder.Next(&row.Record) {
+				break
+			}
 			decoded = row.Fields
 			for target := range row.Routes {
 				row.Routes[target] = EveryGroup
@@ -96,6 +112,21 @@ func (b *Block) Rows(visit func(*Row) bool) {
 			}
 			row.Fields = decoded
 			row.Index++
+		}
+	}
+}
+
+// from offers Grids until a line is left, and returns the index of the next row.
+func (take GridTaker) from(decoder record.GridDecoder, index int) int {
+	for {
+		g, line := decoder.Peek()
+		if g == nil {
+			return index
+		}
+		taken := take(g, line, index)
+		decoder.Skip(taken)
+		if index += taken; line+taken < g.Rows {
+			return index
 		}
 	}
 }

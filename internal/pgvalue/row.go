@@ -11,7 +11,11 @@ import (
 // Row encodes whole rows of a binary COPY. It gives the bytes that its
 // Encoders would, with the commonest values done in one loop: for those, a
 // call through the interface costs more than the conversion.
-type Row struct{ cells []cell }
+type Row struct {
+	cells []cell
+	// uses is the most cells that read one field.
+	uses int
+}
 
 // Cell says where a Row finds one of its values.
 type Cell struct {
@@ -38,6 +42,7 @@ type cell struct {
 	point byte
 	// limit bounds the length of a text, or the digits before a numeric's point.
 	limit, scale int
+	loop         columnLoop
 }
 
 // shortText is how many bytes are copied without asking how many of them count.
@@ -45,9 +50,11 @@ const shortText = 48
 
 // NewRow returns nil if some cell has no binary form.
 func NewRow(cells []Cell) *Row {
-	r := new(Row)
+	r, uses := new(Row), map[int]int{}
 	for _, given := range cells {
-		c := cell{Cell: given}
+		c := cell{Cell: given, loop: loopFor(given.Encoder)}
+		uses[c.Field]++
+		r.uses = max(r.uses, uses[c.Field])
 		switch e := given.Encoder.(type) {
 		case *textEncoder:
 			c.kind, c.limit = textCell, min(e.limit, shortText)

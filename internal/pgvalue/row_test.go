@@ -3,6 +3,7 @@ package pgvalue
 import (
 	"bytes"
 	"encoding/binary"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -11,29 +12,38 @@ import (
 	"loader/internal/record"
 )
 
+// quickTypes are those with short cuts, and some that just miss them.
+var quickTypes = rapid.OneOf(
+	rapid.SampledFrom([]Type{
+		{OID: pgtype.Int2OID, Modifier: -1}, {OID: pgtype.Int4OID, Modifier: -1}, {OID: pgtype.Int8OID, Modifier: -1},
+		{OID: pgtype.DateOID, Modifier: -1}, {OID: pgtype.TextOID, Modifier: -1}, {OID: pgtype.NumericOID, Modifier: -1},
+		{OID: pgtype.VarcharOID, Modifier: 5 + modifierBase}, {OID: pgtype.BPCharOID, Modifier: 60 + modifierBase},
+	}),
+	rapid.Custom(func(t *rapid.T) Type {
+		return Type{OID: pgtype.NumericOID, Modifier: rapid.Int32Range(1, 20).Draw(t, "precision")<<16 + rapid.Int32Range(0, 9).Draw(t, "scale") + modifierBase}
+	}))
+
+var quickSpellings = rapid.SampledFrom([]record.Spelling{{}, {}, {DecimalMark: ','}, {DateFormat: "YYYY-DD-MM", StrictDate: true}})
+
+// quickTexts lie on either side of what the short cuts take.
+func quickTexts(typ Type) *rapid.Generator[string] {
+	fraction := strings.Repeat("[0-9]", int(max(typ.Modifier-modifierBase, 0)&15))
+	return rapid.OneOf(
+		rapid.StringMatching(`-?[0-9]{0,19}`), rapid.StringMatching(`-?[0-9]{0,17}[.,]`+fraction), rapid.StringMatching(`0{1,3}\.0*`),
+		rapid.StringMatching(`(0000|0001|9|00){1,5}\.`+strings.ReplaceAll(fraction, "0-9", "0007")), rapid.StringMatching(`[0-9.:/ x]{0,12}`),
+		rapid.StringMatching(`(18|19|20|21)[0-9]{2}[-.][01][0-9][-,][0-3][0-9:]`), rapid.StringMatching(`[aé ]{0,140}`))
+}
+
 // The Encoders are compared with the server; this holds the Row to the Encoders.
 func TestARowEqualsItsEncoders(t *testing.T) {
-	types := rapid.OneOf(
-		rapid.SampledFrom([]Type{
-			{OID: pgtype.Int2OID, Modifier: -1}, {OID: pgtype.Int4OID, Modifier: -1}, {OID: pgtype.Int8OID, Modifier: -1},
-			{OID: pgtype.DateOID, Modifier: -1}, {OID: pgtype.TextOID, Modifier: -1}, {OID: pgtype.NumericOID, Modifier: -1},
-			{OID: pgtype.VarcharOID, Modifier: 5 + modifierBase}, {OID: pgtype.BPCharOID, Modifier: 60 + modifierBase},
-		}),
-		rapid.Custom(func(t *rapid.T) Type {
-			return Type{OID: pgtype.NumericOID, Modifier: rapid.Int32Range(1, 20).Draw(t, "precision")<<16 + rapid.Int32Range(0, 9).Draw(t, "scale") + modifierBase}
-		}))
-	spellings := rapid.SampledFrom([]record.Spelling{{}, {}, {DecimalMark: ','}, {DateFormat: "YYYY-DD-MM", StrictDate: true}})
 	rapid.Check(t, func(t *rapid.T) {
-		typ := types.Draw(t, "type")
-		encoder, err := New(typ, spellings.Draw(t, "spelling"))
+		typ := quickTypes.Draw(t, "type")
+		encoder, err := New(typ, quickSpellings.Draw(t, "spelling"))
 		if err != nil {
 			t.Fatal(err)
 		}
 		row := NewRow([]Cell{{Field: 0, Encoder: encoder}})
-		fraction := string(bytes.Repeat([]byte("[0-9]"), int(max(typ.Modifier-modifierBase, 0)&15)))
-		texts := rapid.OneOf(
-			rapid.StringMatching(`-?[0-9]{0,10}`), rapid.StringMatching(`-?[0-9]{0,10}[.,]`+fraction), rapid.StringMatching(`0{1,3}\.0*`),
-			rapid.StringMatching(`[0-9.:/ x]{0,12}`), rapid.StringMatching(`20[0-9]{2}-[01][0-9]-[0-3][0-9]`), rapid.StringMatching(`[aé ]{0,70}`))
+		texts := quickTexts(typ)
 		for range 50 {
 			text := texts.Draw(t, "text")
 			// What follows a field must not matter.

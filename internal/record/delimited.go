@@ -68,7 +68,7 @@ const spareFields = 8
 func (f *delimited) decoder(piece []byte, line int64) Decoder {
 	d := &delimitedDecoder{
 		delimited: f, piece: piece, line: line,
-		verbatim: f.set.verbatim(piece), simple: f.rows.simple(),
+		simple: f.rows.simple(),
 		ends:   make([]int, f.rows.width+spareFields+slack),
 		cells:  make([][]byte, f.rows.width),
 		fields: make([][]byte, len(f.columns)),
@@ -81,12 +81,14 @@ func (f *delimited) decoder(piece []byte, line int64) Decoder {
 
 type delimitedDecoder struct {
 	*delimited
-	piece            []byte
-	at               int
-	line             int64
-	verbatim, simple bool
-	marks            marks
-	scanned          row
+	piece   []byte
+	at      int
+	line    int64
+	simple  bool
+	stretch stretch
+	marks   marks
+	scanned row
+	gridder
 	// Space that is used again for each record.
 	ends             []int
 	cells, fields    [][]byte
@@ -117,7 +119,7 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 			continue
 		case d.header != nil && d.header.repeatedBy(rec.Raw):
 			rec.Fault = faultf("", codeMalformed, "the row repeats the header, as if files were joined; remove it")
-		case !d.verbatim && !d.set.verbatim(rec.Raw):
+		case !d.isVerbatim(start, start+len(rec.Raw)):
 			rec.Fault = d.convert(rec)
 		case p.lf < 0:
 			rec.Fault = d.assemble(rec, d.scanned, rec.Raw)
@@ -133,6 +135,27 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 		return true
 	}
 	return false
+}
+
+// stretch is a run of whole lines, and whether all of it is verbatim.
+type stretch struct {
+	start, end int
+	verbatim   bool
+}
+
+// stretchBytes are checked at a time, so that they are still in the processor's cache when they are split.
+const stretchBytes = 8 << 10
+
+// isVerbatim is Charset.verbatim for whole lines of the piece.
+func (d *delimitedDecoder) isVerbatim(start, end int) bool {
+	if s := &d.stretch; start < s.start || end > s.end {
+		s.start, s.end = start, end
+		if end-start < stretchBytes/2 {
+			s.end += bytes.LastIndexByte(d.piece[end:min(start+stretchBytes, len(d.piece))], '\n') + 1
+		}
+		s.verbatim = d.set.verbatim(d.piece[start:s.end])
+	}
+	return d.stretch.verbatim || d.set.verbatim(d.piece[start:end])
 }
 
 func (d *delimitedDecoder) scan(start int) row {

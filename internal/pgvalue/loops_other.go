@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package pgvalue
+
+func loopFor(Encoder) columnLoop { return nil }
