@@ -84,7 +84,7 @@ func checkRoundTrip(t *rapid.T, value *rapid.Generator[[]byte]) {
 	columns, o := settingsFor(rapid.SampledFrom(allKinds).Draw(t, "kind"), rapid.Uint32().Draw(t, "settings"))
 	o.SkipRows, o.TrailerField, o.TrimLeading, o.TrimTrailing, o.MaxRecordBytes = 0, 0, false, false, 0
 	for i := range columns {
-		columns[i].Type = Type{Name: "VARCHAR", Length: 40}
+		columns[i].Type = Type{Name: "VARCHAR", Length: 60}
 	}
 	o.Charset = mustCharset(t, rapid.SampledFrom([]string{"", "", "latin1", "UTF16", "Shift_JIS", "GB18030"}).Draw(t, "set"))
 	w := mustWriter(t, columns, o)
