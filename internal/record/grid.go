@@ -32,7 +32,7 @@ type Grid struct {
 	spans  []Span
 	width  int
 	fields []int
-	// quote is a line feed if nothing is quoted, since no line has one inside.
+	// quote is a line feed if nothing is quoted.
 	quote byte
 }
 
@@ -84,7 +84,7 @@ func (d *delimitedDecoder) Peek() (*Grid, int) {
 		}
 	}
 	// The first lines are searched for a header that was not skipped.
-	if !splitsLines || !d.simple || !d.asWritten || len(d.deferred) > 0 || d.at < d.nextGrid || d.line < headerSearch && d.header == nil {
+	if !vectors || !d.simple || !d.asWritten || len(d.deferred) > 0 || d.at < d.nextGrid || d.line < headerSearch && d.header == nil {
 		return nil, 0
 	}
 	d.fillGrid()
@@ -101,11 +101,8 @@ func (d *delimitedDecoder) Skip(n int) {
 }
 
 func (d *delimitedDecoder) newGrid() Grid {
-	g := Grid{width: d.rows.width, quote: '\n', fields: make([]int, len(d.columns))}
+	g := Grid{width: d.rows.width, quote: lead(d.rows.open), fields: make([]int, len(d.columns))}
 	g.spans = make([]Span, GridRows*g.width+spareFields+slack+1)
-	if len(d.rows.open) > 0 {
-		g.quote = d.rows.open[0]
-	}
 	for column := range g.fields {
 		if g.fields[column] = column; d.header != nil {
 			g.fields[column] = slices.Index(d.header.columns, column)

@@ -67,7 +67,7 @@ func TestGridsReadAsNextDoes(t *testing.T) {
 			taken += checkGrids(t, mustFormat(t, columns, o), []byte(text))
 		}
 	})
-	if splitsLines && taken < 1000 {
+	if vectors && taken < 1000 {
 		t.Errorf("only %d records came from grids", taken)
 	}
 }
@@ -78,7 +78,7 @@ func TestGridsLeaveTheLinesThatCouldBeAHeader(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for before, want := range map[int64]bool{headerSearch - 1: false, headerSearch: splitsLines} {
+	for before, want := range map[int64]bool{headerSearch - 1: false, headerSearch: vectors} {
 		if g, _ := layout.Decoder(data, before).(GridDecoder).Peek(); (g != nil) != want {
 			t.Errorf("after %d lines, a grid: %v", before, g != nil)
 		}

@@ -170,39 +170,3 @@ func (l *textLayout) Prefix(piece []byte, n int) Extent {
 	extent, _ := l.rows.cut(piece, true, n) // Cut has found the ends of these records
 	return extent
 }
-
-func (d *dialect) cut(data []byte, final bool, maxRecords int) (e Extent, err error) {
-	var m marks
-	// Without quotes, finding line feeds is all there is to do.
-	// Looking for one first pays only if all of the data is to be cut.
-	unquoted := len(d.open) == 0 || d.simple() && maxRecords >= len(data) && bytes.IndexByte(data, d.open[0]) < 0
-	marked := d.simple() && !unquoted
-	if marked {
-		m.reset(d, data)
-	}
-	for e.Bytes < len(data) && e.Records < maxRecords {
-		rest := data[e.Bytes:]
-		text, lines := -1, 1
-		if marked {
-			r := m.row(e.Bytes, nil)
-			text, lines = r.lf-e.Bytes, r.lines
-		} else if unquoted && !d.loneCR {
-			text = bytes.IndexByte(rest, '\n')
-		}
-		next := text + 1
-		if text < 0 || text > d.limit {
-			r, ok := d.scan(rest, final, nil)
-			if err = r.err; !ok || err != nil {
-				break
-			}
-			text, next, lines = r.text, r.next, r.lines
-		}
-		if !d.blankStart[rest[0]] || !d.blank(rest[:text]) {
-			e.Records++
-		}
-		e.Bytes += next
-		e.Lines += lines
-	}
-	e.Unterminated = e.Bytes > 0 && !d.terminated(data[:e.Bytes])
-	return e, err
-}

@@ -173,7 +173,10 @@ func (b *batch) addLines(g *record.Grid, line, index int) (taken int) {
 		if row == nil {
 			break
 		}
-		units = append(units, unit{row: int32(index + taken), start: int32(len(data)), end: int32(len(data) + len(row)), hasNull: hasNull})
+		// Set in place, as copying a fresh struct stalls the processor.
+		units = append(units, unit{})
+		u := &units[len(units)-1]
+		u.row, u.start, u.end, u.hasNull = int32(index+taken), int32(len(data)), int32(len(data)+len(row)), hasNull
 		data, widest = append(data, row...), max(widest, len(row))
 	}
 	b.sheets[0].data, b.units, b.widest = data, units, widest

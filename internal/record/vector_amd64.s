@@ -1,6 +1,11 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+DATA  feed<>(SB)/1, $10
+GLOBL feed<>(SB), RODATA|NOPTR, $1
+DATA  blank<>(SB)/1, $32
+GLOBL blank<>(SB), RODATA|NOPTR, $1
+
 // MATCH sets R to a bit for each of the bytes in Y3 and Y4 that equals those of Y.
 #define MATCH(Y, R) \
 	VPCMPEQB  Y, Y3, Y5; \
@@ -26,15 +31,9 @@ TEXT ·splitLine(SB), NOSPLIT, $0-80
 	MOVQ         text_base+24(FP), SI
 	MOVQ         text_len+32(FP), R8
 	MOVQ         at+48(FP), BX
-	MOVL         $10, AX
-	VMOVD        AX, X0
-	VPBROADCASTB X0, Y0
-	MOVBLZX      delimiter+56(FP), AX
-	VMOVD        AX, X1
-	VPBROADCASTB X1, Y1
-	MOVBLZX      quote+57(FP), AX
-	VMOVD        AX, X2
-	VPBROADCASTB X2, Y2
+	VPBROADCASTB feed<>(SB), Y0
+	VPBROADCASTB delimiter+56(FP), Y1
+	VPBROADCASTB quote+57(FP), Y2
 	SUBQ         $64, R8                 // the last place to read from
 	SUBQ         $(const_slack+1), R9    // the most fields that leave room for more
 	XORL         R10, R10                // fields
@@ -80,17 +79,15 @@ list:
 	ADDL    $0x10000, R13
 
 	// Listing a few too many costs less than a mispredicted branch.
-eight:
+six:
 	NEXT(0)
 	NEXT(4)
 	NEXT(8)
 	NEXT(12)
 	NEXT(16)
 	NEXT(20)
-	NEXT(24)
-	NEXT(28)
-	LEAQ  32(CX), CX
-	JNZ   eight
+	LEAQ  24(CX), CX
+	JNZ   six
 	ADDQ  $64, BX
 	TESTQ R12, R12
 	JZ    chunk
@@ -104,3 +101,40 @@ done:
 none:
 	XORL R10, R10
 	JMP  done
+
+// func countLines(text *[countedBytes + 1]byte, delimiter, quote byte) (lines int, plain bool)
+TEXT ·countLines(SB), NOSPLIT, $0-25
+	MOVQ         text+0(FP), SI
+	LEAQ         const_countedBytes(SI), DI
+	VPBROADCASTB feed<>(SB), Y0
+	VPBROADCASTB delimiter+8(FP), Y1
+	VPBROADCASTB quote+9(FP), Y2
+	VPBROADCASTB blank<>(SB), Y3
+	VPXOR        Y4, Y4, Y4             // doubts
+	XORL         BX, BX
+
+loop:
+	PREFETCHT0 2048(SI)
+	VMOVDQU    (SI), Y5
+	VMOVDQU    1(SI), Y6
+	VPCMPEQB   Y0, Y5, Y7
+	VPCMPEQB   Y2, Y5, Y5
+	VPANDN     Y5, Y7, Y5
+	VPOR       Y5, Y4, Y4
+	VPCMPEQB   Y1, Y6, Y5
+	VPMINUB    Y3, Y6, Y8
+	VPCMPEQB   Y8, Y6, Y6
+	VPOR       Y6, Y5, Y5
+	VPAND      Y7, Y5, Y5
+	VPOR       Y5, Y4, Y4
+	VPMOVMSKB  Y7, AX
+	POPCNTL    AX, AX
+	ADDQ       AX, BX
+	ADDQ       $32, SI
+	CMPQ       SI, DI
+	JCS        loop
+	VPTEST     Y4, Y4
+	SETEQ      plain+24(FP)
+	MOVQ       BX, lines+16(FP)
+	VZEROUPPER
+	RET
