@@ -131,59 +131,6 @@ func (b *batch) encode(p *program, source rows, indexes []int) {
 	}
 }
 
-// sweep visits the source's rows, but for those that it can encode by the grid:
-// the sound ones of a lone action that needs no keys.
-func (b *batch) sweep(visit func(*operators.Row) bool) {
-	block, isBlock := b.source.(*operators.Block)
-	p := b.program
-	if !isBlock || len(p.actions) != 1 || len(p.routes) != 1 {
-		b.source.Rows(visit)
-		return
-	}
-	b.reserve(block)
-	if a := p.actions[0]; b.sheets[0].quick && !b.clashes && (len(a.key) == 0 || p.lanes == nil) {
-		block.Sweep(b.addLines, visit)
-	} else {
-		block.Rows(visit)
-	}
-}
-
-// reserve makes room for a block of a lone action. Growing into it would touch five times the memory.
-func (b *batch) reserve(block *operators.Block) {
-	size := block.Records * (2 + 4*len(b.program.actions[0].params))
-	for _, part := range block.Parts {
-		size += len(part.Data)
-	}
-	if cap(b.sheets[0].data) == 0 {
-		b.sheets[0].data = make([]byte, 0, min(size, keptBytes))
-	}
-	if cap(b.units) == 0 {
-		b.units = make([]unit, 0, block.Records+block.Records/16)
-	}
-}
-
-// addLines is the batch's GridTaker.
-func (b *batch) addLines(g *record.Grid, line, index int) (taken int) {
-	if line == 0 {
-		b.program.actions[0].quick.Fill(&b.slots, g)
-	}
-	data, units, widest := b.sheets[0].data, b.units, b.widest
-	for ; line+taken < g.Rows; taken++ {
-		row, hasNull := b.slots.Row(line + taken)
-		if row == nil {
-			break
-		}
-		// Set in place, as copying a fresh struct stalls the processor.
-		units = append(units, unit{})
-		u := &units[len(units)-1]
-		u.row, u.start, u.end, u.hasNull = int32(index+taken), int32(len(data)), int32(len(data)+len(row)), hasNull
-		data, widest = append(data, row...), max(widest, len(row))
-	}
-	b.sheets[0].data, b.units, b.widest = data, units, widest
-	b.settled.counts[0].Read += int64(taken)
-	return taken
-}
-
 var nullCell = []byte{0xff, 0xff, 0xff, 0xff}
 
 // add encodes one unit. It returns false if it had to turn a param textual.
