@@ -9,6 +9,7 @@ import (
 
 	"loader/internal/expr"
 	"loader/internal/nearest"
+	"loader/internal/record"
 	"loader/jobvars"
 	"loader/operators"
 )
@@ -56,7 +57,7 @@ func (s *Source) BindAs(columns, first []operators.Column) (*operators.Shape, er
 		return &operators.Shape{Columns: columns}, nil
 	}
 	if first != nil {
-		selection.names = columnNames(first)
+		selection.names = record.Names(first)
 	}
 	b := selection.bind(columns, false)
 	if faults := b.faults(); len(faults) > 0 {
@@ -233,14 +234,6 @@ func (b *binder) faults() []fault {
 		faults = append(faults, fault{place: b.script.tokens[err.At].place(), cause: causeExpression, message: err.Message})
 	}
 	return faults
-}
-
-func columnNames(columns []operators.Column) []string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = column.Name
-	}
-	return names
 }
 
 // columnIndex finds the first column of a name: as it is written, or else in any letter case.

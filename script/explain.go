@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"loader/internal/record"
 	"loader/jobvars"
 	"loader/operators"
 )
@@ -184,7 +185,7 @@ func (p *planWriter) variable(b *binding) {
 func (s Schema) describe() string {
 	switch {
 	case s.Columns != nil:
-		return strings.Join(columnNames(s.Columns), ", ")
+		return strings.Join(record.Names(s.Columns), ", ")
 	case s.Table != "":
 		return "those of table " + s.Table
 	case s.Select != "":

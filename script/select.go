@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"loader/internal/expr"
+	"loader/internal/record"
 	"loader/operators"
 )
 
@@ -174,7 +175,7 @@ func (c *compiler) checkSelection(source *Source) ([]operators.Column, []string)
 	if len(b.compiler.Errors) > 0 || b.guessing && slices.ContainsFunc(source.selection.items, selected.isStar) {
 		return nil, nil
 	}
-	names := columnNames(b.columns)
+	names := record.Names(b.columns)
 	if b.guessing {
 		return nil, names
 	}

@@ -20,7 +20,7 @@ type matcher struct {
 }
 
 func newMatcher(columns []Column) *matcher {
-	m := &matcher{names: columnNames(columns), exact: map[string]int{}, loose: map[string][]int{}}
+	m := &matcher{names: Names(columns), exact: map[string]int{}, loose: map[string][]int{}}
 	for i, name := range m.names {
 		m.exact[name] = i
 		folded := fold(name)

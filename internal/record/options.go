@@ -130,7 +130,7 @@ func (o Options) settle(columns []Column) (Options, error) {
 	if len(columns) == 0 {
 		return o, errors.New("the file's columns are not known; give the operator a schema")
 	}
-	names := columnNames(columns)
+	names := Names(columns)
 	for name := range o.ColumnNulls {
 		if !slices.ContainsFunc(names, func(column string) bool { return strings.EqualFold(column, name) }) {
 			return o, fmt.Errorf("ColumnNullValues names %s, which is no column%s", name, nearest.Hint(name, names))
@@ -213,7 +213,8 @@ func (o Options) nulls(columns []Column) []string {
 	return nulls
 }
 
-func columnNames(columns []Column) []string {
+// Names lists the columns' names.
+func Names(columns []Column) []string {
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = column.Name

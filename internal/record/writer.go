@@ -35,7 +35,7 @@ func NewWriter(columns []Column, o Options) (Writer, error) {
 		return newBinaryWriter(columns, o)
 	}
 	w := &textWriter{columns: columns, options: o, rows: newDialect(o, Charset{}, false, len(columns))}
-	switch names := columnNames(columns); o.Kind {
+	switch names := Names(columns); o.Kind {
 	case Text:
 		fixed, err := newFixed(columns, o)
 		if err != nil {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"loader/internal/ascii"
 )
 
 // layout is a Teradata date or time format in PostgreSQL's terms.
@@ -108,7 +110,7 @@ func fractionDigits(format string) int {
 	switch {
 	case !found:
 		return 0
-	case isDigit(byteAt(rest, 0)):
+	case ascii.IsDigit(byteAt(rest, 0)):
 		return int(rest[0] - '0')
 	}
 	return allFractionDigits

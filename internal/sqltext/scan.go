@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"loader/internal/ascii"
 )
 
 // MaxNesting is how deep parentheses and square brackets may nest.
@@ -161,9 +163,8 @@ func byteAt(src string, i int) byte {
 	return src[i]
 }
 
-func isDigit(c byte) bool        { return '0' <= c && c <= '9' }
 func isLetter(c byte) bool       { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == '_' || c >= utf8.RuneSelf }
-func isAlphanumeric(c byte) bool { return isLetter(c) || isDigit(c) }
+func isAlphanumeric(c byte) bool { return isLetter(c) || ascii.IsDigit(c) }
 func isWordChar(c byte) bool     { return isAlphanumeric(c) || c == '$' }
 func isOperatorChar(c byte) bool { return strings.IndexByte(operatorChars, c) >= 0 }
 
@@ -186,7 +187,7 @@ func (s *scanner) token(i int) (kind, int, error) {
 		return kindQuoted, end, err
 	case isLetter(c):
 		return kindWord, skipWhile(src, i, isWordChar), nil
-	case isDigit(c) || c == '.' && isDigit(next):
+	case ascii.IsDigit(c) || c == '.' && ascii.IsDigit(next):
 		return kindNumber, numberEnd(src, i), nil
 	case c == '$':
 		return scanDollar(src, i)
@@ -249,20 +250,20 @@ func quotedEnd(src string, quote int) (int, error) {
 
 // numberEnd takes in trailing letters too, for 0x1F, 1_000 and 1e5.
 func numberEnd(src string, i int) int {
-	digits := func(c byte) bool { return isDigit(c) || c == '_' }
+	digits := func(c byte) bool { return ascii.IsDigit(c) || c == '_' }
 	i = skipWhile(src, i, digits)
 	if byteAt(src, i) == '.' && byteAt(src, i+1) != '.' {
 		i = skipWhile(src, i+1, digits)
 	}
-	if sign := byteAt(src, i+1); byteAt(src, i)|0x20 == 'e' && (sign == '+' || sign == '-') && isDigit(byteAt(src, i+2)) {
+	if sign := byteAt(src, i+1); byteAt(src, i)|0x20 == 'e' && (sign == '+' || sign == '-') && ascii.IsDigit(byteAt(src, i+2)) {
 		i += 2
 	}
 	return skipWhile(src, i, isAlphanumeric)
 }
 
 func scanDollar(src string, i int) (kind, int, error) {
-	if isDigit(byteAt(src, i+1)) {
-		return kindParam, skipWhile(src, i+1, isDigit), nil
+	if ascii.IsDigit(byteAt(src, i+1)) {
+		return kindParam, skipWhile(src, i+1, ascii.IsDigit), nil
 	}
 	body := skipWhile(src, i+1, isAlphanumeric) + 1
 	if byteAt(src, body-1) != '$' {
