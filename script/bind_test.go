@@ -114,6 +114,22 @@ func TestRouting(t *testing.T) {
 	}
 }
 
+func TestACaseOfTextKeepsTheReadersDateFormat(t *testing.T) {
+	reader := record.Spelling{DateFormat: "DD/MM/YYYY"}
+	columns := []operators.Column{
+		{Name: "us", Type: record.Type{Name: "VARDATE", Length: 10, FormatOut: "MM/DD/YYYY"}, Spelling: reader},
+		{Name: "other", Spelling: reader},
+	}
+	for _, choice := range []string{"us IS NOT NULL THEN us ELSE other", "us IS NULL THEN other ELSE us"} {
+		source := mustCompile(t, "APPLY 'x' TO OPERATOR ($LOAD) SELECT CASE WHEN "+choice+" END AS day FROM OPERATOR ($SELECTOR);", "", script.Runtime{}).Steps[0].Sources[0]
+		shape := bind(t, source, columns)
+		got := shape.Columns[0].Spelling.DateFormat + " " + outcome(shape, "03/04/2026|NULL") + " " + outcome(shape, "NULL|03/04/2026")
+		if want := "DD/MM/YYYY 2026-04-03 03/04/2026"; got != want {
+			t.Errorf("%s: got %s, want %s", choice, got, want)
+		}
+	}
+}
+
 func TestBindKeepsWhatIsPassedThrough(t *testing.T) {
 	comma := record.Spelling{DecimalMark: ',', DateFormat: "DD.MM.YYYY"}
 	columns := []operators.Column{

@@ -75,6 +75,12 @@ func pick[T decimal | datefmt.Value, F ~func(*Env) (T, bool)](choice Choice, res
 
 func chooseText(choice Choice, results []term, spelling record.Spelling) Operand {
 	// The column has one spelling, so what is worked out here must follow that of the fields.
+	for _, result := range results {
+		if result.moment == nil && result.column.Spelling.DateFormat != "" {
+			spelling.DateFormat = result.column.Spelling.DateFormat
+			break
+		}
+	}
 	for i, result := range results {
 		switch {
 		case result.number != nil:
