@@ -99,11 +99,9 @@ func encodeBlocks(layout record.Layout, encoder *pgvalue.Row, blocks [][]byte) (
 		if line == 0 {
 			encoder.Fill(&slots, g)
 		}
-		for ; line+taken < g.Rows; taken++ {
-			row, _ := slots.Row(line + taken)
-			if row == nil {
-				break
-			}
+		taken = slots.Whole(line)
+		for i := range taken {
+			row, _ := slots.Row(line + i)
 			out = append(out, row...)
 		}
 		rows += taken

@@ -23,7 +23,7 @@ func TestALongUntidyFileLoadsAlikeOnAnyProcessor(t *testing.T) {
 	for id, line := 1, 1; id <= 5000; id++ {
 		record := strings.Join([]string{
 			fmt.Sprint(id * 1_000_003),
-			usually(fmt.Sprint(random.IntN(32768)), "", "-7", " 8", `"9"`),
+			usually(fmt.Sprint(random.IntN(32768)), "", "-7", " 8", `"9"`, `""`),
 			usually(fmt.Sprintf("%d.%02d", random.Int64N(1e13)>>random.IntN(44), random.IntN(100)), "", "-0.50", "3", "1.005", "0.00"),
 			usually(fmt.Sprint(random.Int64N(1e18)>>random.IntN(60)), "", "2.5", "10000"),
 			usually(fmt.Sprintf("%d-%02d-%02d", 1850+random.IntN(400), 1+random.IntN(12), 1+random.IntN(28)), "", "2000-02-29", "9999-12-31"),
@@ -43,7 +43,7 @@ func TestALongUntidyFileLoadsAlikeOnAnyProcessor(t *testing.T) {
 		t.Run("GODEBUG="+debug, func(t *testing.T) {
 			d := newDesk(t, columns)
 			d.db.Exec("CREATE TABLE oracle (" + columns + ")")
-			must(d.db.Connect().PgConn().CopyFrom(t.Context(), strings.NewReader(sound.String()), "COPY oracle FROM STDIN (FORMAT csv)"))
+			must(d.db.Connect().PgConn().CopyFrom(t.Context(), strings.NewReader(sound.String()), "COPY oracle FROM STDIN (FORMAT csv, FORCE_NULL (small))"))
 			d.Env = append(d.Env, "GODEBUG="+debug)
 			d.Write("in", file.String())
 			d.reads(bulk, "", "FileName = 'in', TextDelimiter = ','")

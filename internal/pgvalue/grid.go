@@ -27,13 +27,13 @@ const (
 	overshoot = 64
 )
 
-// Row returns what Row.Append would for line i. It returns nil if that would
-// fail, if the line is not Plain, and for the odd row that outgrows its slot.
-func (s *Slots) Row(i int) (row []byte, hasNull bool) {
-	if s.whole>>i&1 == 0 {
-		return nil, false
-	}
-	return s.data[s.starts[i]:s.ends[i]], s.nulls>>i&1 != 0
+// Whole counts the lines in a row, from the given one on, that were encoded. A
+// line is not if it is not Plain, if Row.Append would fail, or if it outgrew its slot.
+func (s *Slots) Whole(line int) int { return bits.TrailingZeros64(^(s.whole >> line)) }
+
+// Row returns what Row.Append would for a line that was encoded.
+func (s *Slots) Row(line int) (row []byte, hasNull bool) {
+	return s.data[s.starts[line]:s.ends[line]], s.nulls>>line&1 != 0
 }
 
 // Fill encodes a Grid, a column at a time.
@@ -68,13 +68,18 @@ func (r *Row) slotStart(g *record.Grid, line int) int {
 }
 
 func (s *Slots) add(row int, c *cell, text []byte) {
-	var sound bool
-	if s.value, sound = c.appendAny(s.value[:0], text); !sound || len(s.value) > 4+len(text)+growth {
-		s.whole &^= 1 << row
+	if c.isNull(text) {
+		binary.BigEndian.PutUint32(s.data[s.ends[row]:], nullLength)
+		s.ends[row], s.nulls = s.ends[row]+4, s.nulls|1<<row
+		if c.Required {
+			s.whole &^= 1 << row
+		}
 		return
 	}
-	if text == nil {
-		s.nulls |= 1 << row
+	var sound bool
+	if s.value, sound = c.appendValue(s.value[:0], text); !sound || len(s.value) > 4+len(text)+growth {
+		s.whole &^= 1 << row
+		return
 	}
 	s.ends[row] += uint32(copy(s.data[s.ends[row]:], s.value))
 }

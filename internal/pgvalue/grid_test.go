@@ -80,7 +80,7 @@ func (c *gridChecker) check(t rapid.TB, row *Row, width int, lines string) {
 		}
 		got, gotNull := slots.Row(line)
 		want, wantNull, ok := row.Append(nil, rec.Fields)
-		if ok != (got != nil) || !bytes.Equal(got, want) || gotNull != wantNull {
+		if ok != (slots.Whole(line) > 0) || ok && (!bytes.Equal(got, want) || gotNull != wantNull) {
 			t.Fatalf("%q gave %x, NULL %v; want %x, NULL %v", rec.Raw, got, gotNull, want, wantNull)
 		}
 		if ok {
@@ -102,7 +102,7 @@ func TestFillEqualsAppend(t *testing.T) {
 					t.Fatal(err)
 				}
 				for range rapid.IntRange(1, 2).Draw(t, "uses") {
-					cells = append(cells, Cell{Field: field, Encoder: encoder, Required: rapid.Bool().Draw(t, "required")})
+					cells = append(cells, Cell{Field: field, Encoder: encoder, Required: rapid.Bool().Draw(t, "required"), EmptyIsNull: rapid.Bool().Draw(t, "empty")})
 				}
 				texts = append(texts, rapid.OneOf(quickTexts(typ), rapid.SampledFrom([]string{"", `""`, `"1"`, "1", "1999-12-31"})))
 			}
@@ -149,8 +149,8 @@ func TestAValueThatOutgrowsItsSlotIsLeftToAppend(t *testing.T) {
 	g, _ := c.decoder(t, 1, strings.Repeat("-1\n", 100)).Peek()
 	var slots Slots
 	NewRow([]Cell{{Encoder: swelling{encoder}}}).Fill(&slots, g)
-	if row, _ := slots.Row(0); row != nil {
-		t.Errorf("got %x", row)
+	if n := slots.Whole(0); n > 0 {
+		t.Errorf("%d rows were encoded", n)
 	}
 }
 

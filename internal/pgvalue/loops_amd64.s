@@ -176,7 +176,7 @@ done:
 	RET
 
 // A date's characters are XORed with "0000-00-00" and laid out as YYYY, 00MM,
-// 00DD and the hyphens. Only zeros may then be left of those.
+// 00DD and the two hyphens, which must have become zeros.
 DATA  date<>+0(SB)/8, $"0000-00-"
 DATA  date<>+8(SB)/8, $0x3030
 DATA  date<>+16(SB)/8, $0x0605808003020100

@@ -23,6 +23,8 @@ type Cell struct {
 	Encoder Encoder
 	// Required means that a NULL is not usual.
 	Required bool
+	// EmptyIsNull is for a type that has no empty value.
+	EmptyIsNull bool
 }
 
 type cellKind uint8
@@ -149,19 +151,24 @@ func (r *Row) Append(dst []byte, fields [][]byte) (out []byte, hasNull, ok bool)
 			case otherCell:
 			}
 		}
-		if out, ok = c.appendAny(out, text); !ok {
+		if c.isNull(text) {
+			out, hasNull, ok = binary.BigEndian.AppendUint32(out, nullLength), true, !c.Required
+		} else {
+			out, ok = c.appendValue(out, text)
+		}
+		if !ok {
 			return out[:len(dst)], false, false
 		}
-		hasNull = hasNull || text == nil
 	}
 	return out, hasNull, true
 }
 
-func (c *cell) appendAny(dst, text []byte) ([]byte, bool) {
-	dst = append(dst, 0xff, 0xff, 0xff, 0xff)
-	if text == nil {
-		return dst, !c.Required
-	}
+const nullLength = 0xffffffff
+
+func (c *cell) isNull(text []byte) bool { return len(text) == 0 && (text == nil || c.EmptyIsNull) }
+
+func (c *cell) appendValue(dst, text []byte) ([]byte, bool) {
+	dst = append(dst, 0, 0, 0, 0)
 	out, fault := c.Encoder.Binary(dst, text)
 	binary.BigEndian.PutUint32(out[len(dst)-4:], uint32(len(out)-len(dst)))
 	return out, fault == nil

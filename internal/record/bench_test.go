@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -24,6 +25,7 @@ var samples = []sample{
 	{"quoted", Options{Kind: Delimited, Delimiter: ",", Quoting: QuoteAlways}, ""},
 	{"doubled quotes", Options{Kind: Delimited, Delimiter: ",", Quoting: QuoteAlways}, `"`},
 	{"quoted line ends", Options{Kind: Delimited, Delimiter: ","}, "\n"},
+	{"CR line ends", Options{Kind: Delimited}, ""},
 	{"JSON", Options{Kind: JSONLines}, ""},
 	{"Formatted", Options{Kind: Formatted}, ""},
 }
@@ -42,6 +44,9 @@ func (s sample) make(tb testing.TB) (Layout, []byte) {
 			fields = append(fields, []byte(field))
 		}
 		data, _ = w.Append(data, fields)
+	}
+	if s.name == "CR line ends" {
+		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r"))
 	}
 	if s.options.Quoting == QuoteAlways {
 		s.options.Quoting = QuoteOptional

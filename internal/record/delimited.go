@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"fmt"
+	"unicode/utf8"
 )
 
 // delimited is how one input's fields become columns.
@@ -137,7 +138,7 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 	return false
 }
 
-// stretch is a run of whole lines, and whether all of it is verbatim.
+// stretch is a run of whole characters, and whether all of it is verbatim.
 type stretch struct {
 	start, end int
 	verbatim   bool
@@ -149,9 +150,9 @@ const stretchBytes = 8 << 10
 // isVerbatim is Charset.verbatim for whole lines of the piece.
 func (d *delimitedDecoder) isVerbatim(start, end int) bool {
 	if s := &d.stretch; start < s.start || end > s.end {
-		s.start, s.end = start, end
-		if end-start < stretchBytes/2 {
-			s.end += bytes.LastIndexByte(d.piece[end:min(start+stretchBytes, len(d.piece))], '\n') + 1
+		s.start, s.end = start, max(end, min(start+stretchBytes, len(d.piece)))
+		for s.end > end && s.end < len(d.piece) && !utf8.RuneStart(d.piece[s.end]) {
+			s.end--
 		}
 		s.verbatim = d.set.verbatim(d.piece[start:s.end])
 	}
@@ -168,8 +169,7 @@ func (d *delimitedDecoder) scan(start int) row {
 // the row is sound, and leaves it to assemble to say what is wrong.
 func (d *delimitedDecoder) slice(start int, ends []int, quotes int) bool {
 	width := d.rows.width
-	if surplus := len(ends) - width; surplus < 0 ||
-		surplus > 0 && (d.rows.excess == ExcessRejected || ends[len(ends)-1]-ends[width-1] != surplus) {
+	if len(ends) < width || !d.rows.passesOver(len(ends)-width, ends[len(ends)-1]-ends[width-1]) {
 		return false
 	}
 	ends = ends[:width]

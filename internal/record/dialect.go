@@ -65,6 +65,12 @@ func (d *dialect) simple() bool {
 		len(d.open) <= 1 && bytes.Equal(d.open, d.close) && len(d.escapeQuote) == 0
 }
 
+// passesOver reports whether a simple dialect ignores so many surplus fields,
+// which take up size bytes with their delimiters.
+func (d *dialect) passesOver(fields, size int) bool {
+	return fields == 0 || d.excess != ExcessRejected && size == fields
+}
+
 // blank reports whether a row holds nothing but blanks and delimiters.
 func (d *dialect) blank(text []byte) bool {
 	if d.keepBlank || len(text) > 0 && !d.blankStart[text[0]] {

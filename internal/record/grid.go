@@ -15,6 +15,8 @@ const (
 	// After lines that make a poor Grid, none is tried for gridPause bytes.
 	gridPause      = 4 * gridBytes
 	fewestGridRows = 4
+	// spanSlack is what splitLine may write for 64 bytes: eleven sixes, and the Start after them.
+	spanSlack = 67
 )
 
 // Grid is a run of lines, split so that each column can be converted in a loop
@@ -25,7 +27,8 @@ type Grid struct {
 	// Starts has each line's place in Text, and then the end of the last.
 	Starts [GridRows + 1]uint16
 	// Plain has a bit for each line that is a sound record by itself, with
-	// values that stand in Text just as they are. Other lines' Spans are in order, and mean nothing.
+	// values that stand in Text just as they are. Loops in assembly go over the
+	// other lines too, so their Spans must be empty or lie within the line.
 	Plain uint64
 
 	// spans has width fields for each line, and fields has each column's field, or -1.
@@ -70,7 +73,7 @@ type GridDecoder interface {
 // gridder is the part of a delimitedDecoder that makes Grids.
 type gridder struct {
 	grid Grid
-	// gridAt is the grid's place in the piece, and gridLine is what Peek last returned.
+	// gridAt is the grid's place in the piece, and none of its lines before gridLine is still to come.
 	gridAt, gridLine int
 	// nextGrid is the place before which none is tried.
 	nextGrid int
@@ -102,7 +105,7 @@ func (d *delimitedDecoder) Skip(n int) {
 
 func (d *delimitedDecoder) newGrid() Grid {
 	g := Grid{width: d.rows.width, quote: lead(d.rows.open), fields: make([]int, len(d.columns))}
-	g.spans = make([]Span, GridRows*g.width+spareFields+slack+1)
+	g.spans = make([]Span, GridRows*g.width+spareFields+spanSlack)
 	for column := range g.fields {
 		if g.fields[column] = column; d.header != nil {
 			g.fields[column] = slices.Index(d.header.columns, column)
@@ -120,7 +123,7 @@ func (d *delimitedDecoder) fillGrid() {
 	d.gridAt, d.gridLine = d.at, 0
 	text := g.Text[:max(min(len(g.Text)-GridMargin, gridBytes), 0)]
 	for start := 0; g.Rows < GridRows; g.Rows++ {
-		spans := g.spans[g.Rows*g.width:][:g.width+spareFields+slack+1]
+		spans := g.spans[g.Rows*g.width:][:g.width+spareFields+spanSlack]
 		fields, quotes := splitLine(spans, text, start, d.marks.delimiter, g.quote)
 		if fields == 0 {
 			break
@@ -129,7 +132,7 @@ func (d *delimitedDecoder) fillGrid() {
 		if d.settleLine(spans[:fields], quotes) {
 			g.Plain |= 1 << g.Rows
 		} else {
-			clear(spans[:g.width])
+			clear(spans[:g.width]) // some may be another line's
 		}
 		start, g.Starts[g.Rows+1] = int(next), next
 	}
@@ -143,8 +146,8 @@ func (d *delimitedDecoder) settleLine(spans []Span, quotes int) bool {
 	if last.End > last.Start && text[last.End-1] == '\r' {
 		last.End--
 	}
-	line, surplus := text[spans[0].Start:last.End], len(spans)-d.rows.width
-	if surplus < 0 || surplus > 0 && (d.rows.excess == ExcessRejected || int(last.End-spans[d.rows.width-1].End) != surplus) ||
+	line, width := text[spans[0].Start:last.End], d.rows.width
+	if len(spans) < width || !d.rows.passesOver(len(spans)-width, int(last.End-spans[width-1].End)) ||
 		d.rows.blankStart[text[spans[0].Start]] && d.rows.blank(line) || d.header != nil && d.header.repeatedBy(line) {
 		return false
 	}

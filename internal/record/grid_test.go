@@ -85,6 +85,41 @@ func TestGridsLeaveTheLinesThatCouldBeAHeader(t *testing.T) {
 	}
 }
 
+func TestSplitLineStaysWithinItsSpans(t *testing.T) {
+	if !vectors {
+		t.Skip("this processor makes no grids")
+	}
+	const room = spanSlack + 20
+	canary := Span{0xAAAA, 0xAAAA}
+	for first := range 65 {
+		spans := slices.Repeat([]Span{canary}, 2*room)
+		line := strings.Repeat(",", first) + strings.Repeat("x", 64-first) + strings.Repeat(",", 63) + "\n"
+		if fields, _ := splitLine(spans[:room], []byte(line), 0, ',', '"'); fields != first+64 && (fields != 0 || first <= 20) {
+			t.Errorf("%q has %d fields", line, fields)
+		}
+		if slices.ContainsFunc(spans[room:], func(s Span) bool { return s != canary }) {
+			t.Errorf("%q was listed past the end", line)
+		}
+	}
+}
+
+func TestABadByteIsFoundWhereverAStretchEnds(t *testing.T) {
+	format := mustFormat(t, named("a"), Options{Kind: Delimited})
+	for _, end := range []string{"\n", "\r"} {
+		for shift := range 12 {
+			lines := slices.Repeat([]string{"é€😀"}, 2*stretchBytes/10)
+			lines[0] += strings.Repeat("x", shift)
+			bad := stretchBytes/10 - 1
+			lines[bad] = "é\x82\x82\x82\x82😀"
+			for i, rec := range readAll(t, format, strings.Join(lines, end)).records {
+				if (rec.Fault != nil) != (i == bad) {
+					t.Fatalf("shifted by %d, record %d has the fault %v", shift, i, rec.Fault)
+				}
+			}
+		}
+	}
+}
+
 func FuzzGrids(f *testing.F) {
 	f.Add([]byte("1,\"x\"\r\n\"2\n\",y\n,\n"), uint32(0), false)
 	f.Add([]byte("b,a\n\"\",\n1,\"a\"\"b\"\n"), uint32(1), true)

@@ -35,7 +35,7 @@ TEXT ·splitLine(SB), NOSPLIT, $0-80
 	VPBROADCASTB delimiter+56(FP), Y1
 	VPBROADCASTB quote+57(FP), Y2
 	SUBQ         $64, R8                 // the last place to read from
-	SUBQ         $(const_slack+1), R9    // the most fields that leave room for more
+	SUBQ         $const_spanSlack, R9    // the most fields that leave room for more
 	XORL         R10, R10                // fields
 	XORL         R11, R11                // quote marks
 	MOVW         BX, Span_Start(DI)

@@ -100,6 +100,7 @@ func (b *batch) encode(p *program, source rows, indexes []int) {
 		b.program, b.sheets = p, make([]sheet, len(p.actions))
 	}
 	b.source = source
+	b.reserve()
 	b.clashes = b.clashes && p.lanes != nil && len(p.actions) == 1 && p.actions[0].clashKey != nil
 	for i, a := range p.actions {
 		b.sheets[i].textual, b.sheets[i].quick = b.sheets[i].textual[:0], a.quick != nil

@@ -55,7 +55,6 @@ func (p *param) text(row *operators.Row) []byte {
 	return text
 }
 
-// orNull is not needed by the quick encoder, which fails on such a value and so leaves its row to text.
 func (p *param) orNull(text []byte) []byte {
 	if len(text) == 0 && p.emptyIsNull {
 		return nil
@@ -69,7 +68,7 @@ func quickRow(params []*param) *pgvalue.Row {
 		if p.field < 0 || p.flag || len(p.tidies) > 0 {
 			return nil
 		}
-		cells[i] = pgvalue.Cell{Field: p.field, Encoder: p.encoder, Required: p.required}
+		cells[i] = pgvalue.Cell{Field: p.field, Encoder: p.encoder, Required: p.required, EmptyIsNull: p.emptyIsNull}
 	}
 	return pgvalue.NewRow(cells)
 }

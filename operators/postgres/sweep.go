@@ -8,22 +8,28 @@ import (
 // sweep visits the source's rows, but for those that it can encode by the grid:
 // the sound ones of a lone action that needs no keys.
 func (b *batch) sweep(visit func(*operators.Row) bool) {
-	block, isBlock := b.source.(*operators.Block)
-	p := b.program
-	if !isBlock || len(p.actions) != 1 || len(p.routes) != 1 {
-		b.source.Rows(visit)
-		return
-	}
-	b.reserve(block)
-	if a := p.actions[0]; b.sheets[0].quick && !b.clashes && (len(a.key) == 0 || p.lanes == nil) {
+	if block := b.loneBlock(); block != nil && b.sheets[0].quick && !b.clashes && (len(b.program.actions[0].key) == 0 || b.program.lanes == nil) {
 		block.Sweep(b.addLines, visit)
 	} else {
-		block.Rows(visit)
+		b.source.Rows(visit)
 	}
 }
 
+// loneBlock returns the source if it is a block and the program has one action, and otherwise nil.
+func (b *batch) loneBlock() *operators.Block {
+	if len(b.program.actions) != 1 || len(b.program.routes) != 1 {
+		return nil
+	}
+	block, _ := b.source.(*operators.Block)
+	return block
+}
+
 // reserve makes room for a block of a lone action. Growing into it would touch five times the memory.
-func (b *batch) reserve(block *operators.Block) {
+func (b *batch) reserve() {
+	block := b.loneBlock()
+	if block == nil {
+		return
+	}
 	size := block.Records * (2 + 4*len(b.program.actions[0].params))
 	for _, part := range block.Parts {
 		size += len(part.Data)
@@ -42,15 +48,13 @@ func (b *batch) addLines(g *record.Grid, line, index int) (taken int) {
 		b.program.actions[0].quick.Fill(&b.slots, g)
 	}
 	data, units, widest := b.sheets[0].data, b.units, b.widest
-	for ; line+taken < g.Rows; taken++ {
-		row, hasNull := b.slots.Row(line + taken)
-		if row == nil {
-			break
-		}
+	taken = b.slots.Whole(line)
+	for i := range taken {
+		row, hasNull := b.slots.Row(line + i)
 		// Set in place, as copying a fresh struct stalls the processor.
 		units = append(units, unit{})
 		u := &units[len(units)-1]
-		u.row, u.start, u.end, u.hasNull = int32(index+taken), int32(len(data)), int32(len(data)+len(row)), hasNull
+		u.row, u.start, u.end, u.hasNull = int32(index+i), int32(len(data)), int32(len(data)+len(row)), hasNull
 		data, widest = append(data, row...), max(widest, len(row))
 	}
 	b.sheets[0].data, b.units, b.widest = data, units, widest
