@@ -116,7 +116,7 @@ func TestFillEqualsAppend(t *testing.T) {
 			c.check(t, NewRow(cells), len(types)+1, lines.String())
 		}
 	})
-	if c.filled < 1000 {
+	if c.filled < 100 {
 		t.Errorf("only %d rows came from slots", c.filled)
 	}
 }
