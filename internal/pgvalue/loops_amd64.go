@@ -115,7 +115,7 @@ var monthStarts = sync.OnceValue(func() *monthTable {
 	var months monthTable
 	for i := range months {
 		first := time.Date(firstTableYear, time.Month(1+i), 1, 0, 0, 0, 0, time.UTC)
-		months[i] = int32(first.Unix()/(24*60*60) - epochDays)
+		months[i] = int32(first.Unix()/secondsPerDay - epochDays)
 	}
 	return &months
 })

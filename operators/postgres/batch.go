@@ -149,7 +149,7 @@ func (b *batch) add(a *action, row *operators.Row) (decided bool) {
 	}
 	u.end = int32(len(s.data))
 	b.widest = max(b.widest, int(u.end-u.start))
-	if len(a.key) > 0 && b.program.lanes != nil {
+	if b.ordersByKey(a) {
 		var sure bool
 		u.key, sure = b.hashKey(a, a.key, row)
 		b.unkeyed = b.unkeyed || !sure
@@ -159,6 +159,9 @@ func (b *batch) add(a *action, row *operators.Row) (decided bool) {
 	b.units = append(b.units, u)
 	return decided
 }
+
+// ordersByKey reports whether the action's units need their keys, to be scheduled.
+func (b *batch) ordersByKey(a *action) bool { return len(a.key) > 0 && b.program.lanes != nil }
 
 // addWithCare encodes any row, or rejects it.
 func (b *batch) addWithCare(a *action, row *operators.Row, u *unit) (kept, decided bool) {

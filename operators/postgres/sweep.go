@@ -8,7 +8,7 @@ import (
 // sweep visits the source's rows, but for those that it can encode by the grid:
 // the sound ones of a lone action that needs no keys.
 func (b *batch) sweep(visit func(*operators.Row) bool) {
-	if block := b.loneBlock(); block != nil && b.sheets[0].quick && !b.clashes && (len(b.program.actions[0].key) == 0 || b.program.lanes == nil) {
+	if block := b.loneBlock(); block != nil && b.sheets[0].quick && !b.clashes && !b.ordersByKey(b.program.actions[0]) {
 		block.Sweep(b.addLines, visit)
 	} else {
 		b.source.Rows(visit)
