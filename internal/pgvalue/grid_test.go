@@ -97,10 +97,7 @@ func TestFillEqualsAppend(t *testing.T) {
 			var cells []Cell
 			var texts []*rapid.Generator[string]
 			for field, typ := range types {
-				encoder, err := New(typ, quickSpellings.Draw(t, "spelling"))
-				if err != nil {
-					t.Fatal(err)
-				}
+				encoder := mustNew(t, typ, quickSpellings.Draw(t, "spelling"))
 				for range rapid.IntRange(1, 2).Draw(t, "uses") {
 					cells = append(cells, Cell{Field: field, Encoder: encoder, Required: rapid.Bool().Draw(t, "required"), EmptyIsNull: rapid.Bool().Draw(t, "empty")})
 				}
@@ -116,17 +113,18 @@ func TestFillEqualsAppend(t *testing.T) {
 			c.check(t, NewRow(cells), len(types)+1, lines.String())
 		}
 	})
-	if c.filled < 100 {
+	least := 1000
+	if testing.Short() {
+		least /= 5 // as rapid does its checks
+	}
+	if c.filled < least {
 		t.Errorf("only %d rows came from slots", c.filled)
 	}
 }
 
 func TestFillKnowsTheCalendar(t *testing.T) {
 	c := newGridChecker(t)
-	encoder, err := New(Type{OID: pgtype.DateOID, Modifier: -1}, record.Spelling{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	encoder := mustNew(t, plain(pgtype.DateOID), record.Spelling{})
 	row := NewRow([]Cell{{Encoder: encoder}})
 	for year := 1890; year < 2170; year++ {
 		var lines strings.Builder
@@ -142,10 +140,7 @@ func TestFillKnowsTheCalendar(t *testing.T) {
 
 func TestAValueThatOutgrowsItsSlotIsLeftToAppend(t *testing.T) {
 	c := newGridChecker(t)
-	encoder, err := New(Type{OID: pgtype.Int4OID, Modifier: -1}, record.Spelling{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	encoder := mustNew(t, plain(pgtype.Int4OID), record.Spelling{})
 	g, _ := c.decoder(t, 1, strings.Repeat("-1\n", 100)).Peek()
 	var slots Slots
 	NewRow([]Cell{{Encoder: swelling{encoder}}}).Fill(&slots, g)

@@ -15,9 +15,9 @@ import (
 // quickTypes are those with short cuts, and some that just miss them.
 var quickTypes = rapid.OneOf(
 	rapid.SampledFrom([]Type{
-		{OID: pgtype.Int2OID, Modifier: -1}, {OID: pgtype.Int4OID, Modifier: -1}, {OID: pgtype.Int8OID, Modifier: -1},
-		{OID: pgtype.DateOID, Modifier: -1}, {OID: pgtype.TextOID, Modifier: -1}, {OID: pgtype.NumericOID, Modifier: -1},
-		{OID: pgtype.VarcharOID, Modifier: 5 + modifierBase}, {OID: pgtype.BPCharOID, Modifier: 60 + modifierBase},
+		plain(pgtype.Int2OID), plain(pgtype.Int4OID), plain(pgtype.Int8OID),
+		plain(pgtype.DateOID), plain(pgtype.TextOID), plain(pgtype.NumericOID),
+		sized(pgtype.VarcharOID, 5), sized(pgtype.BPCharOID, 60),
 	}),
 	rapid.Custom(func(t *rapid.T) Type {
 		return Type{OID: pgtype.NumericOID, Modifier: rapid.Int32Range(1, 20).Draw(t, "precision")<<16 + rapid.Int32Range(0, 9).Draw(t, "scale") + modifierBase}
@@ -38,10 +38,7 @@ func quickTexts(typ Type) *rapid.Generator[string] {
 func TestARowEqualsItsEncoders(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		typ := quickTypes.Draw(t, "type")
-		encoder, err := New(typ, quickSpellings.Draw(t, "spelling"))
-		if err != nil {
-			t.Fatal(err)
-		}
+		encoder := mustNew(t, typ, quickSpellings.Draw(t, "spelling"))
 		row := NewRow([]Cell{{Field: 0, Encoder: encoder}})
 		texts := quickTexts(typ)
 		for range 50 {
@@ -61,10 +58,7 @@ func TestARowEqualsItsEncoders(t *testing.T) {
 }
 
 func TestARowTakesOnlyTheNullsThatItMay(t *testing.T) {
-	encoder, err := New(Type{OID: pgtype.Int4OID, Modifier: -1}, record.Spelling{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	encoder := mustNew(t, plain(pgtype.Int4OID), record.Spelling{})
 	row := NewRow([]Cell{{Field: 0, Encoder: encoder}, {Field: 1, Encoder: encoder, Required: true}})
 	if got, hasNull, ok := row.Append(nil, [][]byte{nil, []byte("7")}); !ok || !hasNull || string(got) != "\x00\x02\xff\xff\xff\xff\x00\x00\x00\x04\x00\x00\x00\x07" {
 		t.Errorf("got %x, %v, %v", got, hasNull, ok)

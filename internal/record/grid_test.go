@@ -67,7 +67,7 @@ func TestGridsReadAsNextDoes(t *testing.T) {
 			taken += checkGrids(t, mustFormat(t, columns, o), []byte(text))
 		}
 	})
-	if vectors && taken < 100 {
+	if vectors && taken < 1000 {
 		t.Errorf("only %d records came from grids", taken)
 	}
 }
