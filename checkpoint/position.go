@@ -43,6 +43,8 @@ type Cursor struct {
 	Unterminated bool `json:"unterminated,omitempty"`
 	// Total counts the records of all inputs up to here.
 	Total int64 `json:"total"`
+	// Blank counts the blank rows passed over in all inputs up to here.
+	Blank int64 `json:"blank,omitempty"`
 }
 
 // Compare orders cursors by record, not by byte: a corrected file moves the
@@ -63,6 +65,8 @@ type Counts struct {
 	Inserted int64 `json:"inserted,omitempty"`
 	Updated  int64 `json:"updated,omitempty"`
 	Deleted  int64 `json:"deleted,omitempty"`
+	// Escaped counts the values that a file writer kept a spreadsheet from running as formulas.
+	Escaped int64 `json:"formulas_escaped,omitempty"`
 	// Causes groups Rejected.
 	Causes []Cause `json:"causes,omitempty"`
 }
@@ -90,6 +94,7 @@ func (c Counts) Plus(more Counts) Counts {
 	c.Inserted += more.Inserted
 	c.Updated += more.Updated
 	c.Deleted += more.Deleted
+	c.Escaped += more.Escaped
 	c.Causes = slices.Clone(c.Causes)
 	for _, cause := range more.Causes {
 		c.AddCause(cause)

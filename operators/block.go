@@ -155,6 +155,7 @@ func Advance(c checkpoint.Cursor, data []byte, extent record.Extent) checkpoint.
 	c.Line += int64(extent.Lines)
 	c.Record += int64(extent.Records)
 	c.Total += int64(extent.Records)
+	c.Blank += int64(extent.Blank)
 	if extent.Bytes > 0 {
 		c.Unterminated, c.AtEnd = extent.Unterminated, false
 	}

@@ -110,6 +110,7 @@ type Class int
 const (
 	Tuning      Class = iota // may change freely
 	Rule                     // decides the result: fixed once the step has applied records
+	Leniency                 // a Rule that only lets more records through, so it may also be switched on
 	Naming                   // names the input: fixed once the step is finished
 	NoEffect                 // means something only to Teradata; accepted with any value
 	Unsupported              // would change the result: an error when set; Doc says what to do

@@ -50,6 +50,7 @@ The column "On restart" says whether an attribute may differ when a stopped job 
 |---|---|
 | free | It may change, as long as the step still writes to the same tables. |
 | rule | It decides the result, and is fixed once the step has applied records. |
+| may be switched on | A rule that only lets more records through. It may be switched on at any time, and is then fixed. |
 | input | It names the input, and is fixed once the step is finished. |
 `
 
@@ -57,7 +58,7 @@ The column "On restart" says whether an attribute may differ when a stopped job 
 func Reference(specs []*operators.Spec) string {
 	var b strings.Builder
 	b.WriteString(referenceIntro)
-	onRestart := map[operators.Class]string{operators.Tuning: "free", operators.Rule: "rule", operators.Naming: "input"}
+	onRestart := map[operators.Class]string{operators.Tuning: "free", operators.Rule: "rule", operators.Leniency: "may be switched on", operators.Naming: "input"}
 	for _, spec := range specs {
 		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n", spec.Type, prose(spec.Doc))
 		for _, fact := range facts(spec, code) {

@@ -90,6 +90,8 @@ type Extent struct {
 	Bytes   int
 	Records int
 	Lines   int
+	// Blank counts the rows that were passed over because they hold nothing.
+	Blank int
 	// Unterminated means that the input ended in the last record, with no line end.
 	Unterminated bool
 }

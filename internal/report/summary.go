@@ -150,6 +150,13 @@ func (p *page) notes(status runner.Status) {
 		if step.File != "" && step.State == checkpoint.StartOfData && !step.Active {
 			p.linef("Step %s stands after line %d of %s%s.", step.Name, step.Line, step.File, backlog(step, ", with "))
 		}
+		if step.BlankRows > 0 {
+			p.linef("Step %s passed over %s.", step.Name, Count(step.BlankRows, "blank row"))
+		}
+		if step.Escaped > 0 {
+			p.linef("Step %s put an apostrophe before %s that a spreadsheet would run as a formula; EscapeFormulas = 'No' writes them as they are.",
+				step.Name, Count(step.Escaped, "value"))
+		}
 		if len(step.Targets) > 1 && step.Read > 0 {
 			most := slices.MaxFunc(step.Targets, func(a, b runner.TargetStatus) int { return cmp.Compare(a.Read, b.Read) })
 			p.linef("Step %s read %s; its counts are the sum over its %d targets.", step.Name, Count(most.Read, "record"), len(step.Targets))

@@ -105,6 +105,8 @@ type StepStatus struct {
 	// Counts are the sum over Targets, across attempts.
 	checkpoint.Counts
 	Targets []TargetStatus `json:"targets,omitempty"`
+	// BlankRows counts the rows that held nothing, and so were no records.
+	BlankRows int64 `json:"blank_rows,omitempty"`
 	// File and Line are the position of the slowest target.
 	File string `json:"file,omitempty"`
 	Line int64  `json:"line,omitempty"`

@@ -68,7 +68,7 @@ func (r *Runner) rulesOf(step *script.Step) (rules, sources map[string]string) {
 				continue
 			}
 			switch attr.Class {
-			case operators.Rule:
+			case operators.Rule, operators.Leniency:
 				rules[attr.Name+of] = r.digest(strings.Join(values, "\x00"))
 			case operators.Naming:
 				sources[attr.Name+of] = r.digest(strings.Join(values, "\x00"))

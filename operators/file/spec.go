@@ -46,14 +46,6 @@ var inputAttrs = []operators.Attr{
 	{Name: "OpenMode", Kind: operators.Choice, Choices: []string{"Read"}, Default: "Read", Doc: "The reader only reads."},
 }
 
-var outputAttrs = []operators.Attr{
-	{Name: "FileName", Class: operators.Rule, Required: true, Path: true, Doc: "The file to write. A name that ends in .gz or .zst is compressed."},
-	{Name: "DirectoryPath", Class: operators.Rule, Path: true, Doc: "The folder that a relative FileName is in."},
-	{Name: "OpenMode", Kind: operators.Choice, Class: operators.Rule, Choices: []string{"Write", "WriteAppend"}, Default: "Write",
-		Doc: "Whether an existing file is replaced or added to."},
-	{Name: "ErrorLimit", Kind: operators.Int, Min: 1, Doc: "Stop at this many rejected records."},
-}
-
 // formatAttrs mean the same to the reader and the writer.
 var formatAttrs = []operators.Attr{
 	{Name: "Format", Kind: operators.Choice, Class: operators.Rule, Default: string(record.Delimited), Doc: "How records are laid out.",
@@ -84,12 +76,12 @@ var formatAttrs = []operators.Attr{
 var readingAttrs = []operators.Attr{
 	{Name: "SkipRows", Kind: operators.Int, Class: operators.Rule, Default: "0", Max: 1 << 24, Doc: "Rows to pass over at the start, blank ones included."},
 	{Name: "SkipRowsEveryFile", Kind: operators.Bool, Class: operators.Rule, Default: no, Doc: "SkipRows applies to every file, not only the first."},
-	{Name: "AcceptExcessColumns", Kind: operators.Choice, Class: operators.Rule, Choices: []string{no, yes, "YesWithoutLog"}, Default: no,
+	{Name: "AcceptExcessColumns", Kind: operators.Choice, Class: operators.Leniency, Choices: []string{no, yes, "YesWithoutLog"}, Default: no,
 		Doc: "Drop surplus fields, and those whose name in a header or a JSON object is no column's. Yes also copies the record to RecordErrorFileName."},
-	{Name: "AcceptMissingColumns", Kind: operators.Choice, Class: operators.Rule, Choices: []string{no, yes, "YesWithoutLog"}, Default: no,
+	{Name: "AcceptMissingColumns", Kind: operators.Choice, Class: operators.Leniency, Choices: []string{no, yes, "YesWithoutLog"}, Default: no,
 		Doc: "Fill a short record with empty fields."},
 	{Name: "AcceptTrailingDelimiter", Kind: operators.Bool, Class: operators.Rule, Default: yes, Doc: "Ignore surplus fields that are empty."},
-	{Name: "TruncateColumnData", Aliases: []string{"TruncateColumns"}, Kind: operators.Choice, Class: operators.Rule,
+	{Name: "TruncateColumnData", Aliases: []string{"TruncateColumns"}, Kind: operators.Choice, Class: operators.Leniency,
 		Choices: []string{no, yes, "YesWithoutLog"}, Default: no, Doc: "Cut a field to its length in the schema, instead of rejecting the record."},
 	{Name: "TrimColumns", Kind: operators.Choice, Class: operators.Rule, Choices: []string{"None", "Leading", "Trailing", "Both"}, Default: "None",
 		Doc: "Which ends of an unquoted field lose their TrimChar."},

@@ -38,6 +38,8 @@ type table struct {
 	// SchemaCreatable means that an error table can go beside it.
 	SchemaCreatable bool
 	Readable        bool
+	// Definition changes with anything that a program relies on.
+	Definition string
 }
 
 type column struct {
@@ -121,6 +123,7 @@ SELECT json_build_object('OID', t.oid::bigint, 'Name', format('%I.%I', t.nspname
     AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = t.oid AND ev_type = '3' AND is_instead)
     AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgtype & 68 = 68) -- INSTEAD OF INSERT
     THEN pg_get_viewdef(t.oid) END,
+  'Definition', ` + definitionSQL + `,
   'Readable', has_table_privilege(t.oid, 'SELECT'), 'SchemaCreatable', has_schema_privilege(t.relnamespace, 'CREATE'))
 FROM t`
 

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"loader/internal/sqltext"
 	"loader/operators"
 )
 
@@ -161,21 +160,6 @@ func (k *consumer) programFor(ctx context.Context, c *conn, shape *operators.Sha
 func (k *consumer) Check(ctx context.Context, columns []operators.Column) error {
 	_, err := k.compile(ctx, k.conn, columns)
 	return err
-}
-
-func (k *consumer) Appends(ctx context.Context, columns []operators.Column) (names []string, err error) {
-	p, err := k.compile(ctx, k.conn, columns)
-	if err != nil || !p.every(func(s *statement) bool {
-		return s.Verb == sqltext.Insert && !s.Overwrites && s.duplicate != operators.Ignore && (s.Simple == nil || s.Simple.Conflict == nil)
-	}) {
-		return nil, err
-	}
-	for target := range p.routes {
-		for _, t := range p.tables(target) {
-			names = append(names, t.Name)
-		}
-	}
-	return names, nil
 }
 
 func (k *consumer) Consume(ctx context.Context, blocks <-chan *operators.Block) error {

@@ -102,13 +102,11 @@ func (l *ledger) claim(ctx context.Context, seen []string) (err error) {
 	if err := l.ready(ctx); err != nil {
 		return err
 	}
-	if l.book.schema == "" {
-		created, err := createBook(ctx, l.conn, l.book.run)
-		if err != nil {
-			return err
-		}
-		l.book = created
+	whole, err := ensureBook(ctx, l.conn, l.book)
+	if err != nil {
+		return err
 	}
+	l.book = whole
 	run := l.book.run
 	owner, err := l.owner(ctx)
 	if err != nil {

@@ -28,6 +28,10 @@ type mark struct {
 	witness string
 }
 
+// definitionSQL sums up the definition of t, a row of pg_class.
+const definitionSQL = `concat(t.relpersistence, t.relhastriggers, t.relhasrules, t.relrowsecurity, t.relchecks, ':', t.relam, ':', t.reltablespace, ':',
+  (SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0))`
+
 // probe marks the table that an earlier mark names, as it is now.
 func probe(ctx context.Context, c *conn, earlier mark) (mark, error) {
 	var found struct {

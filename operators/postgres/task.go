@@ -81,7 +81,7 @@ func (w *worker) begin(ctx context.Context, begin []query) error {
 	if w.task.Unrecorded {
 		return w.conn.open(ctx, begin, nil, w.session...)
 	}
-	return w.book.beginWith(ctx, w.conn, begin, nil, w.session...)
+	return w.book.beginWith(ctx, w.conn, begin, nil, append([]query{q(watchEffectsSQL)}, w.session...)...)
 }
 
 func (w *worker) commit(ctx context.Context, next entry) (err error) {
@@ -92,7 +92,7 @@ func (w *worker) commit(ctx context.Context, next entry) (err error) {
 		if err := w.conn.exec(ctx, q("SET CONSTRAINTS ALL IMMEDIATE"), q("RESET ROLE")); err != nil {
 			return err
 		}
-		if next.detail.Watched, err = probeAll(ctx, w.conn, next.detail.Watched); err != nil {
+		if err := w.noteEffects(ctx, &next); err != nil {
 			return err
 		}
 		var move query
