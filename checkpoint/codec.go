@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 )
 
-// Format is the version of the documents that this loader writes.
-const Format = 1
+// Format is the version of the documents that this loader writes. Those of
+// format 1 read as they are: format 2 only adds fields.
+const Format = 2
 
 // ErrUnreadable marks a journal that is damaged or is from a newer loader.
 var ErrUnreadable = errors.New("cannot be read")
@@ -112,15 +115,22 @@ func LoadInputs(ctx context.Context, store Store, job, runID string) (Inputs, er
 	if err != nil {
 		return nil, fmt.Errorf("%s %w: %w", what, ErrUnreadable, err)
 	}
-	lists := Inputs{}
+	// After a failover a gap may be filled only by a later note.
+	latest := map[Key]Input{}
 	for _, data := range documents {
 		var notes inputNotes
 		if err := unseal(what, data, &notes); err != nil {
 			return nil, err
 		}
-		if notes.RunID == runID && !lists.Note(notes.Inputs) {
-			return nil, fmt.Errorf("%s %w: part of it is missing", what, ErrUnreadable)
+		for _, input := range notes.Inputs {
+			if notes.RunID == runID {
+				latest[Key{input.Step, input.Index}] = input
+			}
 		}
+	}
+	lists := Inputs{}
+	if !lists.Note(slices.SortedFunc(maps.Values(latest), func(a, b Input) int { return a.Index - b.Index })) {
+		return nil, fmt.Errorf("%s %w: part of it is missing", what, ErrUnreadable)
 	}
 	return lists, nil
 }

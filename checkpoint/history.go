@@ -15,7 +15,7 @@ func Remember(ctx context.Context, lease Lease, journal Journal) error {
 	steps := make([]*Step, len(journal.Steps))
 	for i, step := range journal.Steps {
 		short := *step
-		short.Rules, short.Sources, short.Targets = nil, nil, nil
+		short.Rules, short.Sources, short.Targets, short.Before, short.Missing = nil, nil, nil, nil, nil
 		for _, target := range step.Targets {
 			target.Position.Detail, target.Position.Groups, target.Position.Saved = nil, nil, nil
 			short.Targets = append(short.Targets, target)

@@ -1,16 +1,24 @@
 package checkpoint
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Journal is the head of a run's journal. Finished, it is the run's history entry.
 type Journal struct {
-	Job        string    `json:"job"`
-	RunID      string    `json:"run_id"`
-	JobID      string    `json:"job_id"` // the name and a sequence number, as $JOBID gives it
-	Sequence   int       `json:"sequence"`
-	RecoveryID string    `json:"recovery_id,omitempty"`
-	Attempts   []Attempt `json:"attempts"`
-	Steps      []*Step   `json:"steps"`
+	Job        string `json:"job"`
+	RunID      string `json:"run_id"`
+	JobID      string `json:"job_id"` // the name and a sequence number, as $JOBID gives it
+	Sequence   int    `json:"sequence"`
+	RecoveryID string `json:"recovery_id,omitempty"`
+	// Request maps what the latest attempt was asked to do, such as "the input of
+	// step load", to a digest of it. A run begun in format 1 has none until it is resumed.
+	Request map[string]string `json:"request,omitempty"`
+	// StartStep is the step that -s last named.
+	StartStep string    `json:"start_step,omitempty"`
+	Attempts  []Attempt `json:"attempts"`
+	Steps     []*Step   `json:"steps"`
 	// Saved holds the values of SAVE steps by lower-case name; nil is NULL.
 	Saved map[string]*string `json:"saved,omitempty"`
 	// Complete means that every step is done and only clearing up is left.
@@ -73,9 +81,12 @@ type Step struct {
 	Rules   map[string]string `json:"rules,omitempty"`
 	Sources map[string]string `json:"sources,omitempty"`
 	Targets []Target          `json:"targets,omitempty"`
-	// Reloads means that the step reads even the files that the run before it
-	// loaded and, since new input was waiting, passed on as done.
+	// Reloads means that the step reads its inputs whatever the load history says of them.
 	Reloads bool `json:"reloads,omitempty"`
+	// Before describes each target's tables as they were before the run's statements and commands.
+	Before []json.RawMessage `json:"before,omitempty"`
+	// Missing has the attributes that named the input, each time that it was not there.
+	Missing []InputName `json:"missing,omitempty"`
 	// Backlog is the input's unread bytes when the journal was last saved.
 	Backlog int64 `json:"backlog,omitempty"`
 	// Failure is why the step last failed.
@@ -83,6 +94,9 @@ type Step struct {
 	// RanWithout names the later steps that ran while this one stood failed.
 	RanWithout []string `json:"ran_without,omitempty"`
 }
+
+// InputName holds, for each source of a step, the attributes that name its input.
+type InputName []map[string][]string
 
 // Target is one target of a step.
 type Target struct {
@@ -109,6 +123,8 @@ type Input struct {
 	Stamp    string    `json:"stamp,omitempty"`
 	Size     int64     `json:"size"` // as stored
 	Modified time.Time `json:"modified,omitzero"`
+	// From is where the step began to read, if the targets had the input up to there.
+	From *Cursor `json:"from,omitempty"`
 	// End is set once the input has been read to its end.
 	End *Cursor `json:"end,omitempty"`
 	// Archive is where the input goes. It is noted before the move, and Moved after.

@@ -40,6 +40,9 @@ type Store interface {
 	Close() error
 }
 
+// FailingOver is a Store that can lose its last writes together with a target's.
+type FailingOver interface{ FailsOver() }
+
 // MaxJobName is the longest job name, in bytes.
 const MaxJobName = 200
 

@@ -2,6 +2,7 @@ package operators
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 
@@ -56,6 +57,15 @@ type Sink struct {
 	Report  Reporter
 	// Endless means that an active scan feeds the step, so its end may be far off.
 	Endless bool
+
+	// Loads lists what the step has consumed up to a cursor, from the input with an index on.
+	Loads func(from int, to checkpoint.Cursor) []Load
+	// Again means that the step loads its inputs whatever the history says of them.
+	Again func() bool
+	// Before has, for each of Targets, what Ledger.Snapshot returned, or nil.
+	// Commands means that a command has run since.
+	Before   []json.RawMessage
+	Commands bool
 }
 
 // Consumer applies blocks to one system. Opening it changes nothing there.
@@ -96,12 +106,6 @@ type Intake struct {
 	Ordered bool
 	// OneTransaction means that nothing commits before Finish, so the step cannot pause.
 	OneTransaction bool
-}
-
-// Appender is a consumer for which loading the same input twice can double rows.
-type Appender interface {
-	// Appends names the tables, as Position.Tables would, if the step only inserts into them.
-	Appends(ctx context.Context, columns []Column) ([]string, error)
 }
 
 // Unordered is a consumer whose tables keep no order of columns.

@@ -2,6 +2,7 @@ package operators
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 
 	"loader/checkpoint"
@@ -13,16 +14,23 @@ type Ledger interface {
 	Read(ctx context.Context) (Account, error)
 	// Claim makes Run.Token the owner and ends the transactions of earlier
 	// owners. It returns ErrFenced unless the present token is this process's
-	// or one of seen.
-	Claim(ctx context.Context, seen []string) error
+	// or one of seen. If the ledger has no ID it gets this one, unless that is empty.
+	Claim(ctx context.Context, seen []string, id string) error
 	// Verify refuses if a table was recreated or emptied since these steps wrote to it.
 	Verify(ctx context.Context, steps []string) error
-	// HasRows reports whether a table named in a Position is the same table as then, and has rows.
-	HasRows(ctx context.Context, position checkpoint.Position) (bool, error)
+	// Loss says what has become of the rows that a step's target applied, such as "public.t was emptied", or "".
+	Loss(ctx context.Context, key checkpoint.Key) (string, error)
+	// Snapshot describes a target's tables, so that its step can tell whether the steps before it removed rows.
+	Snapshot(ctx context.Context, target Target) (json.RawMessage, error)
+	// Running reports whether a live process is at work on the job here.
+	Running(ctx context.Context) (bool, error)
 	// Discard drops the positions and staged work of a run, and rebuilds the indexes it owes.
 	Discard(ctx context.Context, runID string) error
 	// Finish drops this run's positions and leaves the memo with the owner's tombstone.
-	Finish(ctx context.Context, memo []byte) error
+	// loads is as in Sink, for steps that finished before there was a load history.
+	Finish(ctx context.Context, memo []byte, loads func(step string, to checkpoint.Cursor) []Load) error
+	// Where names the database, without connecting.
+	Where() string
 	io.Closer
 }
 

@@ -3,6 +3,7 @@ package operators
 import (
 	"context"
 	"io"
+	"io/fs"
 	"time"
 
 	"loader/internal/record"
@@ -104,10 +105,27 @@ type Archive interface {
 	// Place picks a place for the input that nothing occupies, and that is not in taken.
 	Place(name string, taken map[string]bool) (string, error)
 	// Move durably moves each input to its place and never overwrites. It
-	// finishes a move that a crash interrupted.
+	// finishes a move that a crash interrupted. If the error is Occupied, the other moves are made.
 	Move(moves []Move) error
 	// Stat describes an input or a place. It returns fs.ErrNotExist if there is nothing.
 	Stat(name string) (Input, error)
+	// Log durably adds a document, which holds no line end, to an owner's log in the archive.
+	Log(owner string, document []byte) error
+	// Logged returns those documents, of which any may be cut short.
+	Logged(owner string) ([][]byte, error)
+	RemoveLog(owner string) error
+}
+
+// Occupied indexes the moves whose places hold other files.
+type Occupied []int
+
+func (o Occupied) Error() string { return "another file is in its place in the archive" }
+func (Occupied) Unwrap() error   { return fs.ErrExist }
+
+// WriterWatcher is a Producer that may list an input before it is whole.
+type WriterWatcher interface {
+	// Writing reports whether the input should be left alone for now.
+	Writing(name string) bool
 }
 
 // Move is an input and its place in the archive.

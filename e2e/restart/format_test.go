@@ -54,11 +54,11 @@ func TestDamagedAndNewerStateIsRefused(t *testing.T) {
 	}{
 		"an edited journal":  {func(j *job) { j.rewrite("head", `"start-of-data"`, `"done"`) }, []string{"journal of job nightly", "damaged", abandonHint}},
 		"an empty journal":   {func(j *job) { must(j.T, os.Truncate(j.stored("head"), 0)) }, []string{"damaged", abandonHint}},
-		"a newer journal":    {func(j *job) { j.rewrite("head", `"format":1`, `"format":2`) }, []string{"format 2", "newer loader"}},
+		"a newer journal":    {func(j *job) { j.rewrite("head", `"format":2`, `"format":3`) }, []string{"format 3", "newer loader"}},
 		"no list of inputs":  {func(j *job) { must(j.T, os.Remove(j.stored("inputs"))) }, []string{"does not list the input", abandonHint}},
 		"a damaged position": {exec("UPDATE loader_restart_log SET position = '[1]' WHERE step = 'fill'"), []string{"position of step fill", "damaged"}},
-		"a newer position":   {exec("UPDATE loader_restart_log SET format = 2"), []string{"format 2"}},
-		"a newer owner":      {exec("UPDATE loader_owner SET format = 2"), []string{"format 2"}},
+		"a newer position":   {exec("UPDATE loader_restart_log SET format = 3"), []string{"format 3"}},
+		"a newer owner":      {exec("UPDATE loader_owner SET format = 3"), []string{"format 3"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t)
@@ -77,5 +77,6 @@ func TestDamagedHistoryStopsOnlyARunWithARecoveryID(t *testing.T) {
 	must(t, err)
 	j.rewrite("history/"+entries[0].Name(), "monday", "sunday")
 	j.refuses([]string{"--recovery-id", "monday"}, "history of job nightly", "damaged", "delete it")
+	j.Write("in/a.txt", records(101, 110))
 	j.run().Exits(0).Says("nightly-2")
 }

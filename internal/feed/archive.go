@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"loader/checkpoint"
 	"loader/operators"
@@ -78,52 +79,89 @@ func (f *Feed) endsAt(in *input, at checkpoint.Cursor) bool {
 
 // move notes each input's place, moves it, and notes that it has moved.
 func (f *Feed) move(ctx context.Context, inputs []*input) error {
-	archive := f.Sources[inputs[0].Source].Policy.Archive
-	var entries []checkpoint.Input
-	var moves []operators.Move
-	var failure error
-	taken := map[string]bool{}
+	var entries []*checkpoint.Input
+	f.mu.Lock()
 	for _, in := range inputs {
-		f.mu.Lock()
-		entry := in.Input
-		f.mu.Unlock()
-		if !entry.Moved {
-			var present bool
-			if present, failure = f.place(ctx, &entry, taken); failure != nil {
+		if !in.Moved || !f.Known[in.Index].Moved {
+			entries = append(entries, new(in.Input))
+		}
+	}
+	f.mu.Unlock()
+	var failure error
+	// Another step or job may take a place between the look and the move.
+	for due := entries; len(due) > 0; {
+		var placed, moving []*checkpoint.Input
+		taken := map[string]bool{}
+		for _, entry := range due {
+			present, err := f.place(ctx, entry, taken)
+			if err != nil {
+				failure, entries = err, slices.DeleteFunc(slices.Clone(entries), func(e *checkpoint.Input) bool { return e.Index >= entry.Index && !e.Moved })
 				break
 			}
-			if present {
-				moves = append(moves, operators.Move{Name: entry.Name, Place: entry.Archive})
+			if placed = append(placed, entry); present {
+				moving = append(moving, entry)
 			}
-		} else if f.Known[in.Index].Moved {
-			continue
 		}
-		entries = append(entries, entry)
-	}
-	if len(moves) > 0 {
-		if err := f.Note(ctx, entries); err != nil {
+		var err error
+		if due, err = f.moveEach(ctx, moving); err != nil {
 			return err
 		}
-		if err := archive.Move(moves); err != nil {
-			return err
+		for _, entry := range placed {
+			entry.Moved = true
+		}
+		for _, entry := range due {
+			entry.Moved = false
 		}
 	}
 	if len(entries) == 0 {
 		return failure
 	}
 	f.mu.Lock()
-	for i := range entries {
-		in := f.inputs[entries[i].Index]
+	for _, entry := range entries {
+		in := f.inputs[entry.Index]
 		f.unclaim(in)
-		entries[i].Moved = true
-		in.Input = entries[i]
+		in.Input = *entry
 	}
 	f.mu.Unlock()
-	return errors.Join(f.Note(ctx, entries), failure)
+	return errors.Join(f.Note(ctx, values(entries)), failure)
+}
+
+func values(entries []*checkpoint.Input) []checkpoint.Input {
+	list := make([]checkpoint.Input, len(entries))
+	for i, entry := range entries {
+		list[i] = *entry
+	}
+	return list
+}
+
+// moveEach returns the entries whose places were taken, without a place.
+func (f *Feed) moveEach(ctx context.Context, entries []*checkpoint.Input) (displaced []*checkpoint.Input, err error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	if err := f.Note(ctx, values(entries)); err != nil {
+		return nil, err
+	}
+	moves := make([]operators.Move, len(entries))
+	for i, entry := range entries {
+		moves[i] = operators.Move{Name: entry.Name, Place: entry.Archive}
+	}
+	err = f.Sources[entries[0].Source].Policy.Archive.Move(moves)
+	occupied, ok := errors.AsType[operators.Occupied](err)
+	if !ok {
+		return nil, err
+	}
+	for _, i := range occupied {
+		entries[i].Archive, displaced = "", append(displaced, entries[i])
+	}
+	return displaced, nil
 }
 
 // place checks that an input is still what was read, and picks its place.
 func (f *Feed) place(ctx context.Context, entry *checkpoint.Input, taken map[string]bool) (present bool, err error) {
+	if entry.Moved {
+		return false, nil
+	}
 	archive := f.Sources[entry.Source].Policy.Archive
 	now, err := archive.Stat(entry.Name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -138,6 +176,9 @@ func (f *Feed) place(ctx context.Context, entry *checkpoint.Input, taken map[str
 	}
 	if change != same {
 		return false, changedAfterReading(entry.Name)
+	}
+	if f.writing(entry.Source, entry.Name) {
+		return false, stillWritten(entry.Name)
 	}
 	if entry.Archive == "" {
 		if entry.Archive, err = archive.Place(entry.Name, taken); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
 
 	"loader/checkpoint"
 	"loader/internal/faults"
@@ -25,9 +26,13 @@ const (
 	differs
 )
 
-// checksum reads up to limit bytes.
-func checksum(ctx context.Context, r io.Reader, limit int64) (sum checkpoint.Sum, size int64, err error) {
-	buffer := make([]byte, min(max(limit, 1), 256<<10))
+var sumBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+// checksum adds up to limit bytes to a sum.
+func checksum(ctx context.Context, r io.Reader, sum checkpoint.Sum, limit int64) (_ checkpoint.Sum, size int64, err error) {
+	pooled := sumBuffers.Get().(*[256 << 10]byte)
+	defer sumBuffers.Put(pooled)
+	buffer := pooled[:]
 	for size < limit && err == nil {
 		if ctx.Err() != nil {
 			return 0, 0, context.Cause(ctx)
@@ -65,7 +70,7 @@ func (f *Feed) compare(ctx context.Context, source int, now operators.Input, end
 		return known, nil
 	}
 	err = f.read(ctx, source, now.Name, func(r io.Reader) error {
-		sum, size, err := checksum(ctx, r, end.Offset)
+		sum, size, err := checksum(ctx, r, 0, end.Offset)
 		if err != nil {
 			return err
 		}
@@ -98,7 +103,7 @@ func judge(end checkpoint.Cursor, sum checkpoint.Sum, size int64, next []byte) c
 func (f *Feed) whole(ctx context.Context, source int, now operators.Input) (end checkpoint.Cursor, err error) {
 	end.Stamp = now.Stamp
 	err = f.read(ctx, source, now.Name, func(r io.Reader) (err error) {
-		end.Sum, end.Offset, err = checksum(ctx, r, math.MaxInt64)
+		end.Sum, end.Offset, err = checksum(ctx, r, 0, math.MaxInt64)
 		return err
 	})
 	return end, err

@@ -1,8 +1,8 @@
 // Package feed turns a step's inputs into blocks. It works out what is left to
-// read and checks what was read before (survey.go), puts new inputs in order
-// (order.go), cuts at record ends (records.go), deals the blocks out (deal.go),
-// scans for new files (vigil.go) and archives those that are committed
-// (archive.go). It owns no transaction.
+// read and checks what was read before (survey.go), asks the load history about
+// new inputs (history.go) and puts them in order (order.go), cuts at record ends
+// (records.go), deals the blocks out (deal.go), scans for new files (vigil.go)
+// and archives those that are committed (archive.go). It owns no transaction.
 //
 // An input passes from one goroutine to the next, and only its holder writes to
 // it: the scan until the cutter takes it, the cutter until its end is in the
@@ -24,26 +24,31 @@ import (
 type Source struct {
 	Producer operators.Producer
 	Policy   operators.ReadPolicy
-	// Format and Bind are needed only by Run.
+	// Format, Shape and Bind are needed only with a History, and by Run.
 	Format record.Format
+	// Shape is that of rows with every column.
+	Shape *operators.Shape
 	// Bind gives the shape of rows read with these columns.
 	Bind func([]operators.Column) (*operators.Shape, error)
 }
 
 // Config describes a step's input.
 type Config struct {
-	Job, Step string
-	Sources   []*Source
+	Job, RunID, Step string
+	Sources          []*Source
 	// Known is the journal's list of the step's inputs.
 	Known []checkpoint.Input
-	// Consumed is the furthest that any target has come.
-	Consumed checkpoint.Cursor
+	// Consumed is the furthest that any target has come, and Applied what all have committed.
+	Consumed, Applied checkpoint.Cursor
 	// Renamed means that the script now names the input differently.
 	Renamed bool
 	// Trust accepts changes to what was consumed.
 	Trust bool
-	// Previous is what the last finished run loaded in this step.
-	Previous Loaded
+	// History has an entry for each table that the step writes. With Again it is not asked.
+	History []operators.History
+	Again   bool
+	// OnlyNew passes over what the tables have, even where loading it again would do no harm.
+	OnlyNew bool
 	// Note writes to the journal's list, durably.
 	Note   func(context.Context, []checkpoint.Input) error
 	Memory *Memory
@@ -53,6 +58,8 @@ type Config struct {
 // Feed is a step's input, as one stint of work sees it.
 type Feed struct {
 	Config
+	// Reloads means that Survey has chosen to apply inputs again, so the rest must be too.
+	Reloads bool
 
 	mu sync.Mutex
 	// inputs are those consumed, then those to come.
@@ -81,8 +88,6 @@ type Feed struct {
 	}
 	// series has an entry for each of Sources.
 	series []series
-	// carried indexes Previous.Carried.
-	carried map[claim]*checkpoint.Cursor
 
 	// moving keeps a scan from seeing a file that is on its way to the archive.
 	moving   sync.Mutex
@@ -102,10 +107,9 @@ type input struct {
 	path string
 	// now is what is at the path.
 	now operators.Input
-	// from is where a file that the previous run loaded goes on.
-	from *checkpoint.Cursor
-	// loaded means that the previous run loaded all of it, so it is claimed but not among the inputs.
-	loaded bool
+	// claim is what the load history has said of it, and whole its end, if it was read for that.
+	claim claimOn
+	whole checkpoint.Cursor
 	// first marks its source's first input, to which SkipRows applies.
 	first bool
 	// overtakenBy names an input that should have come after it, and is applied.

@@ -13,12 +13,11 @@ import (
 // series is what the inputs of one source have been so far.
 type series struct {
 	begun bool
-	// leader is the first file, if the previous run has loaded it.
-	leader string
+	// previous is the last file of earlier runs; asked means that it was looked up.
+	previous *operators.Load
+	asked    bool
 	// byName and byTime are the last of the inputs in either order.
 	byName, byTime rank
-	// carriedRecords counts the records of the files that the previous run loaded whole.
-	carriedRecords int64
 }
 
 // rank is what a file sorts by.
@@ -38,7 +37,7 @@ func (r rank) before(other rank, policy operators.ReadPolicy) bool {
 
 // follow makes an input the next of the series.
 func (s *series) follow(in *input) {
-	in.first, s.begun = !s.begun && (s.leader == "" || s.leader == in.Name), true
+	in.first, s.begun = !s.begun, true
 	if in.Name > s.byName.name {
 		s.byName = in.rank()
 	}
@@ -50,26 +49,21 @@ func (s *series) follow(in *input) {
 // enlist adds new inputs to those to come. Only one goroutine calls it at a time.
 func (f *Feed) enlist(ctx context.Context, source int, found []operators.Input) error {
 	policy := f.Sources[source].Policy
-	var added []*input
-	for _, now := range found {
-		in := &input{path: now.Name, now: now}
-		in.Input = checkpoint.Input{Step: f.Step, Source: source, Name: now.Name, Stamp: now.Stamp, Size: now.Size, Modified: now.Modified}
-		loaded, err := f.carry(ctx, in)
-		if err != nil {
-			return err
-		}
-		f.mu.Lock()
-		if f.claimed[claim{source, in.Name}] = in; loaded {
-			in.loaded = true
-			f.series[source].carriedRecords += f.carried[claim{source, in.Name}].Record
-		} else {
-			added = append(added, in)
-		}
-		f.mu.Unlock()
+	added := make([]*input, len(found))
+	for i, now := range found {
+		added[i] = &input{path: now.Name, now: now}
+		added[i].Input = checkpoint.Input{Step: f.Step, Index: i, Source: source, Name: now.Name, Stamp: now.Stamp, Size: now.Size, Modified: now.Modified}
+	}
+	if err := f.consult(ctx, source, added); err != nil {
+		return err
+	}
+	if err := f.findPrevious(ctx, source); err != nil {
+		return err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, in := range added {
+		f.claimed[claim{source, in.Name}] = in
 		// A file that arrives out of order is not late while those after it are only waiting.
 		at := len(f.inputs)
 		for at > f.taken && f.inputs[at-1].Source == source && in.rank().before(f.inputs[at-1].rank(), policy) {
@@ -98,9 +92,9 @@ func (f *Feed) markOvertaken(source int, listed []operators.Input) {
 	}
 	for _, found := range slices.Backward(listed) {
 		switch in := f.claimed[claim{source, found.Name}]; {
-		case !in.loaded && in.Index >= f.fresh:
+		case !in.passedOver() && in.Index >= f.fresh:
 			in.overtakenBy = applied
-		case in.loaded || !policy.Sorted: // admit judges the rest, by their times as they were
+		case in.passedOver() || !policy.Sorted: // admit judges the rest, by their times as they were
 			applied = in.Name
 		}
 	}
@@ -121,23 +115,45 @@ func (f *Feed) admit(index int) *input {
 	if policy.ByTime {
 		last = s.byTime
 	}
-	if !s.begun {
-		last = f.lastOfPreviousRun(in)
+	if previous := f.previousOf(in); last.before(previous, policy) {
+		last = previous
 	}
-	if !policy.AcceptLate && in.rank().before(last, policy) {
+	if !policy.AcceptLate && !in.passedOver() && in.rank().before(last, policy) {
 		in.overtakenBy = last.name
 	}
 	s.follow(in)
 	return in
 }
 
-// lastOfPreviousRun is the archived file that a run's first must not sort
-// before. If its name has come again, names are reused and say nothing of age.
-func (f *Feed) lastOfPreviousRun(in *input) rank {
-	last := f.Previous.Last
-	if f.Sources[in.Source].Policy.Archive == nil || in.Source != len(f.Sources)-1 ||
-		filepath.Dir(in.Name) != filepath.Dir(last) || f.claimed[claim{in.Source, last}] != nil {
+// findPrevious looks up the last file that earlier runs took from a source's pattern.
+func (f *Feed) findPrevious(ctx context.Context, source int) error {
+	policy, s := f.Sources[source].Policy, &f.series[source]
+	if s.asked || f.Again || f.Consumed.Total > 0 || policy.AcceptLate || !isPattern(policy) {
+		return nil
+	}
+	s.asked = true
+	pattern, err := filepath.Abs(policy.Wanted)
+	for _, history := range f.History {
+		if err == nil && s.previous == nil {
+			if s.previous, err = history.Current.Last(ctx, pattern); s.previous == nil {
+				s.previous = lastFormat1(history.Current.Format1(), policy.Wanted)
+			}
+		}
+	}
+	return err
+}
+
+// previousOf is the file of an earlier run that an input must not sort before.
+// If that file's name has come again, names are reused and say nothing of age.
+func (f *Feed) previousOf(in *input) rank {
+	s := &f.series[in.Source]
+	if s.previous == nil || filepath.Dir(f.historyName(in)) != filepath.Dir(s.previous.Name) {
 		return rank{}
 	}
-	return rank{name: last}
+	name := filepath.Join(filepath.Dir(in.Name), filepath.Base(s.previous.Name))
+	if again := f.claimed[claim{in.Source, name}]; again != nil && again.From == nil {
+		s.previous = nil
+		return rank{}
+	}
+	return rank{name, s.previous.Modified}
 }

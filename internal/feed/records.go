@@ -28,8 +28,14 @@ func (c *cutter) cutInput(ctx context.Context, in *input, from checkpoint.Cursor
 		c.at = from
 		return nil
 	}
+	if in.passedOver() && from.Record <= in.From.Record && (in.path == "" || in.now.Stamp == in.From.Stamp) {
+		return c.passOver(ctx, in, from)
+	}
 	if in.path == "" {
 		return operators.Refuse("step %s must read %s again, because a target does not have all of it, and it is gone. Put it back; or, to start afresh, run: loader abandon %s", c.Step, in.Name, c.Job)
+	}
+	if err := c.awaitWriter(ctx, in); err != nil {
+		return err
 	}
 	r, err := c.open(ctx, in)
 	if errors.Is(err, fs.ErrNotExist) && c.follow(in, from) {
@@ -84,6 +90,19 @@ func (c *cutter) cutInput(ctx context.Context, in *input, from checkpoint.Cursor
 	return nil
 }
 
+// passOver moves the cursor over an input that the targets have, without opening it.
+func (c *cutter) passOver(ctx context.Context, in *input, from checkpoint.Cursor) error {
+	if len(c.notes) >= maxInputs {
+		if err := c.flush(ctx); err != nil {
+			return err
+		}
+	}
+	c.at = *in.From
+	c.at.Input, c.at.Name, c.at.Total, c.at.Blank = in.Index, in.Name, from.Total, from.Blank
+	c.note(in, &reel{Input: in.now}, new(c.at))
+	return c.take(c.Sources[in.Source].Shape, nil, record.Extent{})
+}
+
 // follow deals with a file that went after the survey, as when a predecessor
 // that was frozen just before it archived the file wakes and moves it. It
 // reports whether reading can go on.
@@ -106,7 +125,7 @@ func (c *cutter) follow(in *input, from checkpoint.Cursor) bool {
 // checksum comes last, and damage before that unpacks to records that look sound.
 func (c *cutter) testUnpacking(ctx context.Context, in *input, r *reel, from checkpoint.Cursor) error {
 	_, plain := r.stream.(io.Seeker)
-	if plain || r.stream == nil || r.Stamp == from.Stamp || c.Sources[in.Source].Policy.Query {
+	if plain || r.stream == nil || r.Stamp == from.Stamp || r.Stamp == in.whole.Stamp || c.Sources[in.Source].Policy.Query {
 		return nil
 	}
 	_, err := c.whole(ctx, in.Source, operators.Input{Name: in.path})
@@ -201,6 +220,9 @@ func (c *cutter) checkStill(ctx context.Context, in *input, r *reel) error {
 	}
 	now := stream.Input()
 	_ = stream.Close() // it was not even read
+	if c.at.Unterminated && !in.Moved && c.writing(in.Source, in.path) {
+		return stillWritten(in.Name)
+	}
 	change, err := c.compare(ctx, in.Source, now, c.at)
 	if err == nil && (change > longer || c.at.Unterminated && now.Size != r.Size) {
 		return fmt.Errorf("%s changed while it was being read. Resubmit once it is whole; write files under another name and rename them when they are", in.Name)

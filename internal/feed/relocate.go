@@ -32,7 +32,7 @@ func (f *finder) free(found operators.Input) bool {
 // relocate claims the input's new name. It refuses if there is none and the step cannot do without.
 func (f *finder) relocate(ctx context.Context, in *input) error {
 	end, open := f.consumedOf(in)
-	needed := f.Renamed || open && !end.AtEnd
+	needed := (f.Renamed || open && !end.AtEnd) && (in.From == nil || in.From.Record < end.Record)
 	var found *operators.Input
 	var err error
 	if needed {

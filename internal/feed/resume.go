@@ -16,8 +16,8 @@ import (
 // it. It returns the cursor from which the pending bytes go on.
 func (c *cutter) position(ctx context.Context, in *input, r *reel, from checkpoint.Cursor) (record.Layout, checkpoint.Cursor, error) {
 	start := checkpoint.Cursor{Input: in.Index, Name: in.Name, Stamp: r.Stamp, Total: from.Total, Blank: from.Blank}
-	if in.from != nil && from.Record == 0 {
-		from = *in.from
+	if in.From != nil && from.Record == 0 {
+		from = *in.From
 		from.Input, from.Total, from.Blank = start.Input, start.Total, start.Blank
 	}
 	// gone is what an earlier stint of this process has used up of a pipe.

@@ -107,7 +107,7 @@ func (c *cutter) checkCounts() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for s, source := range c.Sources {
-		records := c.series[s].carriedRecords
+		var records int64
 		for _, in := range c.inputs {
 			if in.Source == s && in.End != nil {
 				records += in.End.Record

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,9 @@ func Survey(ctx context.Context, config Config) (*Feed, error) {
 	}
 	for _, in := range f.inputs {
 		f.series[in.Source].follow(in)
-		// A target that has nothing of it yet must start where the others did.
-		if _, err := f.carry(ctx, in); err != nil {
-			return nil, err
-		}
+	}
+	if err := f.refuseTakenOver(ctx); err != nil {
+		return nil, err
 	}
 	for s, source := range f.Sources {
 		if source.Policy.Vigil != nil {
@@ -44,7 +44,7 @@ func Survey(ctx context.Context, config Config) (*Feed, error) {
 			continue
 		}
 		if len(listed[s]) == 0 && !f.series[s].begun {
-			return nil, fmt.Errorf("no file matches %s", source.Policy.Wanted)
+			return nil, fmt.Errorf("no file matches %s%.0w", source.Policy.Wanted, fs.ErrNotExist)
 		}
 		if err := f.enlist(ctx, s, f.unclaimed(s, listed[s])); err != nil {
 			return nil, err
@@ -57,11 +57,8 @@ func Survey(ctx context.Context, config Config) (*Feed, error) {
 // locate finds each input that was consumed or archived.
 func locate(ctx context.Context, config Config) (*Feed, [][]operators.Input, error) {
 	f := &Feed{
-		Config: config, claimed: map[claim]*input{}, carried: map[claim]*checkpoint.Cursor{}, released: config.Consumed,
+		Config: config, claimed: map[claim]*input{}, released: config.Consumed,
 		series: make([]series, len(config.Sources)), grew: make(chan struct{}, 1), due: make(chan struct{}, 1),
-	}
-	for _, before := range f.Previous.Carried {
-		f.carried[claim{before.Source, before.Name}] = before.End
 	}
 	f.fresh = Touched(f.Consumed)
 	if f.fresh > len(f.Known) {
@@ -76,9 +73,6 @@ func locate(ctx context.Context, config Config) (*Feed, [][]operators.Input, err
 		}
 		for _, found := range listed[s] {
 			present[claim{s, found.Name}] = found
-		}
-		if len(listed[s]) > 0 && f.carried[claim{s, listed[s][0].Name}] != nil {
-			f.series[s].leader = listed[s][0].Name
 		}
 	}
 	// A failover can put the position back before files that are archived already.
@@ -163,16 +157,29 @@ func (f *Feed) refuseChange(name string, how change, end checkpoint.Cursor) erro
 	return operators.Refuse("%s %s. Put it back as it was; or add --trust-input to go on at the same record number; or, to start afresh, run: loader abandon %s", name, what, f.Job)
 }
 
-// Waiting names an input of a finished step that is new or has changed, or "".
-func Waiting(ctx context.Context, config Config) (string, error) {
+// unread returns a feed with the inputs that are there now, of which the first
+// known are in the journal. It is nil if a later step has tidied them away.
+func unread(ctx context.Context, config Config) (f *Feed, known int, err error) {
 	f, listed, err := locate(ctx, config)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil // a later step has tidied up
+		return nil, 0, nil
+	}
+	for s := range listed {
+		err = cmp.Or(err, f.enlist(ctx, s, f.unclaimed(s, listed[s])))
 	}
 	if err != nil {
+		return nil, 0, err
+	}
+	return f, f.taken, nil
+}
+
+// Waiting names an input of a finished step that is new or has changed, or "".
+func Waiting(ctx context.Context, config Config) (string, error) {
+	f, known, err := unread(ctx, config)
+	if f == nil {
 		return "", err
 	}
-	for _, in := range f.inputs {
+	for _, in := range f.inputs[:known] {
 		// Opening a named pipe would wait for a writer that may have been an earlier step.
 		if in.path == "" || in.Moved || in.now.Stamp == "" && !f.Sources[in.Source].Policy.Stdin {
 			continue
@@ -180,12 +187,6 @@ func Waiting(ctx context.Context, config Config) (string, error) {
 		end, _ := f.consumedOf(in)
 		if change, err := f.compare(ctx, in.Source, in.now, end); err != nil || change != same {
 			return in.Name, err
-		}
-	}
-	known := f.taken
-	for s := range f.Sources {
-		if err := f.enlist(ctx, s, f.unclaimed(s, listed[s])); err != nil {
-			return "", err
 		}
 	}
 	if len(f.inputs) > known {

@@ -20,6 +20,8 @@ type watch struct {
 	// closing is the time of the first look after the stop time.
 	closing time.Time
 	over    bool
+	// held is the last file that was found to be open for writing.
+	held string
 }
 
 // scan adds new files until the last vigil is over.
@@ -97,6 +99,12 @@ func (f *Feed) look(ctx context.Context, source int, w *watch, now time.Time) (n
 	ready, changing := 0, false
 	for i, since := range f.Memory.sight(f.Step, source, found, now) {
 		settles := since.Add(vigil.Settle)
+		if ready == i && !settles.After(now) && f.writing(source, found[i].Name) {
+			if settles = next; w.held != found[i].Name {
+				w.held = found[i].Name
+				f.Log.Info(fmt.Sprintf("Waiting for %s, which is still being written.", w.held))
+			}
+		}
 		if ready == i && !settles.After(now) && (vigil.MaxFiles == 0 || ready < vigil.MaxFiles) {
 			ready++
 			continue

@@ -30,7 +30,7 @@ func (f *RunFlags) Add(command *cobra.Command, app *App) {
 	flags.StringVar(&options.RecoveryID, "recovery-id", "", "name this run `ID`; resubmitting an id that has finished does nothing")
 	flags.Var((*Deadline)(&options.Deadline), "deadline", "stop, restartably, at this clock time or timestamp, or after this duration")
 	flags.BoolVar(&options.TrustInput, "trust-input", false, "resume at the same record number although consumed input has changed")
-	flags.BoolVar(&options.Again, "again", false, "load input that the job's last run already loaded")
+	flags.BoolVar(&options.Again, "again", false, "load input that the table was given before")
 	flags.StringVar(&f.metricsFile, "metrics-file", "", "keep Prometheus metrics in `FILE`")
 	flags.Var((*Seconds)(&f.Progress), "progress", "time between progress lines; 0 shows no progress")
 }

@@ -32,23 +32,91 @@ func Abandon(ctx context.Context, opts Options) (Status, error) {
 	if !known && opts.Compile == nil {
 		return Status{}, operators.Refuse("job %s has no unfinished run in this checkpoint store. If its journal was lost, add -f SCRIPT and -v FILE to clear its targets", opts.Job)
 	}
+	var job *script.Job
+	if opts.Compile != nil {
+		if job, err = r.compile("", runtimeOf(r.run())); err != nil {
+			return Status{}, err
+		}
+		if err := r.vetAbandon(ctx, job); err != nil {
+			return Status{}, err
+		}
+	}
 	r.journal.Abandoned = true
+	r.inputs, _ = checkpoint.LoadInputs(ctx, opts.Store, opts.Job, r.journal.RunID) // only for the report
 	if known {
 		if err := r.markAbandoned(ctx); err != nil {
 			return Status{}, err
 		}
 	}
-	if opts.Compile != nil {
-		if err := r.clearTargets(ctx); err != nil {
+	losses := map[checkpoint.Key]string{}
+	if job != nil {
+		if err := r.clearTargets(ctx, job, losses); err != nil {
 			return Status{}, err
 		}
 		if !known && len(r.journal.Steps) == 0 {
 			return Status{}, operators.Refuse("job %s has no unfinished run, in this checkpoint store or in its targets", opts.Job)
 		}
+		if !known { // so that the next run knows what it follows
+			if err := checkpoint.Remember(ctx, r.lease, *r.journal); err != nil {
+				return Status{}, err
+			}
+		}
+		r.removeLogsOfMoves(ctx, job)
 		r.remove(ctx)
 	}
 	r.removeScratch()
-	return r.abandoned(), nil
+	return r.abandoned(losses), nil
+}
+
+// vetAbandon refuses a run that belongs to another script, or that is alive with its journal elsewhere.
+func (r *Runner) vetAbandon(ctx context.Context, job *script.Job) error {
+	lacks := func(name string) bool {
+		return !slices.ContainsFunc(job.Steps, func(step *script.Step) bool { return step.Name == name })
+	}
+	for _, step := range r.journal.Steps {
+		if lacks(step.Name) && mayHaveActed(step) {
+			return operators.Refuse("the unfinished run of job %s has a step %s, which is not in this script. Give that run's script, or leave -f out", r.opts.Job, step.Name)
+		}
+	}
+	seen := map[string]bool{}
+	for _, step := range job.Steps {
+		for _, target := range step.Targets {
+			config := target.Config
+			if config.Spec.OpenLedger == nil || seen[config.Spec.Logon(config)] {
+				continue
+			}
+			seen[config.Spec.Logon(config)] = true
+			if err := r.vetStranger(ctx, config, lacks); err != nil && !errors.Is(err, operators.ErrNoDatabase) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// vetStranger looks at a run in a database that is not the journal's own.
+func (r *Runner) vetStranger(ctx context.Context, config operators.Config, lacks func(step string) bool) error {
+	ledger, err := config.Spec.OpenLedger(ctx, config, r.run())
+	if err != nil {
+		return err
+	}
+	defer ledger.Close()
+	account, err := ledger.Read(ctx)
+	if err != nil || len(account.Positions) == 0 || account.RunID == r.journal.RunID || slices.Contains(r.journal.Discards, account.RunID) {
+		return err
+	}
+	if running, err := ledger.Running(ctx); err != nil {
+		return err
+	} else if running {
+		return operators.Refuse("job %s is running in %s, from another checkpoint directory or store. Stop it there first, with: loader terminate %[1]s. "+
+			"If its process is out of reach, end its sessions in the database", r.opts.Job, account.Where)
+	}
+	for key := range account.Positions {
+		if lacks(key.Step) {
+			return operators.Refuse("the unfinished run of job %s in %s has a step %s, which is not in this script. Give that run's script", r.opts.Job, account.Where, key.Step)
+		}
+	}
+	return nil
 }
 
 // loadForAbandon makes up a journal if there is none that can be read.
@@ -90,15 +158,12 @@ func (r *Runner) markAbandoned(ctx context.Context) error {
 	return checkpoint.Remember(ctx, r.lease, entry)
 }
 
-func (r *Runner) clearTargets(ctx context.Context) error {
+// clearTargets also notes, for each target, what has become of the rows that it applied.
+func (r *Runner) clearTargets(ctx context.Context, job *script.Job, losses map[checkpoint.Key]string) error {
 	run := r.run()
-	job, err := r.compile("", runtimeOf(run))
-	if err != nil {
-		return err
-	}
 	for _, step := range job.Steps {
 		for i, target := range step.Targets {
-			if err := r.clearTarget(ctx, run, step, i); err != nil && !errors.Is(err, operators.ErrNoDatabase) {
+			if err := r.clearTarget(ctx, run, step, i, losses); err != nil && !errors.Is(err, operators.ErrNoDatabase) {
 				return fmt.Errorf("clearing %s of step %s: %w", target.Config.Name, step.Name, err)
 			}
 		}
@@ -106,11 +171,11 @@ func (r *Runner) clearTargets(ctx context.Context) error {
 	return nil
 }
 
-func (r *Runner) clearTarget(ctx context.Context, run operators.Run, step *script.Step, i int) error {
+func (r *Runner) clearTarget(ctx context.Context, run operators.Run, step *script.Step, i int, losses map[checkpoint.Key]string) error {
 	target := step.Targets[i]
 	spec := target.Config.Spec
 	if spec.OpenLedger != nil {
-		return r.clearLedger(ctx, run, target.Config)
+		return r.clearLedger(ctx, run, target.Config, losses)
 	}
 	state := findStep(r.journal, step.Name)
 	if len(step.Sources) == 0 || state == nil || i >= len(state.Targets) || state.Targets[i].Position.Ended {
@@ -130,7 +195,7 @@ func (r *Runner) clearTarget(ctx context.Context, run operators.Run, step *scrip
 	return nil
 }
 
-func (r *Runner) clearLedger(ctx context.Context, run operators.Run, config operators.Config) error {
+func (r *Runner) clearLedger(ctx context.Context, run operators.Run, config operators.Config, losses map[checkpoint.Key]string) error {
 	// Under the run's own id, a copy of its journal would take the missing positions for a failover's doing.
 	run.RunID = "abandoned " + run.RunID
 	ledger, err := config.Spec.OpenLedger(ctx, config, run)
@@ -142,11 +207,14 @@ func (r *Runner) clearLedger(ctx context.Context, run operators.Run, config oper
 	if err != nil || len(account.Positions) == 0 {
 		return err
 	}
-	if err := ledger.Claim(ctx, []string{account.Token}); err != nil {
+	if err := ledger.Claim(ctx, []string{account.Token}, ""); err != nil {
 		return err
 	}
 	if account, err = ledger.Read(ctx); err != nil {
 		return err
+	}
+	if len(r.journal.Attempts) == 0 { // the journal is made up
+		r.journal.RunID = account.RunID
 	}
 	// The positions say exactly what stays.
 	for key, position := range account.Positions {
@@ -158,33 +226,61 @@ func (r *Runner) clearLedger(ctx context.Context, run operators.Run, config oper
 		state.Targets = append(state.Targets, make([]checkpoint.Target, max(key.Target+1-len(state.Targets), 0))...)
 		position.Owed = nil
 		state.Targets[key.Target].Ledger, state.Targets[key.Target].Position = account.ID, position
+		if losses[key], err = ledger.Loss(ctx, key); err != nil {
+			return err
+		}
 	}
 	return ledger.Discard(ctx, account.RunID)
 }
 
 // abandoned says what stays.
-func (r *Runner) abandoned() Status {
+func (r *Runner) abandoned(losses map[checkpoint.Key]string) Status {
 	status := statusOf(*r.journal)
 	status.Exit, status.Message = nil, "the run is abandoned; the job's next run starts afresh"
-	exact := r.opts.Compile != nil || len(r.journal.Attempts) > 0 && !r.journal.Attempts[len(r.journal.Attempts)-1].Ended.IsZero()
+	note := func(format string, args ...any) { status.Notes = append(status.Notes, fmt.Sprintf(format, args...)) }
+	looked := r.opts.Compile != nil
+	about, unless := "", ""
+	if attempts := r.journal.Attempts; !looked && (len(attempts) == 0 || attempts[len(attempts)-1].Ended.IsZero()) {
+		about = "At least "
+	}
+	if !looked {
+		unless = ", unless they have been removed since"
+	}
 	for _, step := range r.journal.Steps {
-		for _, target := range step.Targets {
-			position, about := target.Position, ""
-			if !exact {
-				about = "At least "
-			}
-			if len(position.Tables) > 0 && (position.Counts.Applied > 0 || !exact) && (target.Ledger != "" || position.Ended || position.Ahead != nil) {
-				applied := int(position.Counts.Applied)
-				status.Notes = append(status.Notes, fmt.Sprintf("%s%s that step %s applied %s in %s.", about, english.Plural(applied, "record", ""), step.Name,
-					english.PluralWord(applied, "stays", "stay"), strings.Join(position.Tables, ", ")))
+		for i, target := range step.Targets {
+			position, applied := target.Position, int(target.Position.Counts.Applied)
+			switch loss := losses[checkpoint.Key{Step: step.Name, Target: i}]; {
+			case len(position.Tables) == 0 || applied == 0 && about == "" || target.Ledger == "" && !position.Ended && position.Ahead == nil:
+			case loss != "":
+				note("Step %s applied %s, and since then %s.", step.Name, english.Plural(applied, "record", ""), loss)
+			default:
+				note("%s%s that step %s applied %s in %s%s.", about, english.Plural(applied, "record", ""), step.Name,
+					english.PluralWord(applied, "stays", "stay"), strings.Join(position.Tables, ", "), unless)
 			}
 			if len(position.Owed) > 0 {
-				status.Notes = append(status.Notes, "These indexes are missing until the targets are cleared: "+strings.Join(position.Owed, ", ")+".")
+				note("These indexes are missing until the targets are cleared: %s.", strings.Join(position.Owed, ", "))
 			}
 		}
+		if places := archived(r.inputs[step.Name]); len(places) > 0 {
+			const named = 20
+			list := strings.Join(places[:min(len(places), named)], ", ")
+			if len(places) > named {
+				list += ", and so on up to " + places[len(places)-1]
+			}
+			note("Step %s has archived %s, which the next run reads only if you move them back: %s.", step.Name, english.Plural(len(places), "file", ""), list)
+		}
 	}
-	if r.opts.Compile == nil && (len(r.journal.Steps) == 0 || slices.ContainsFunc(r.journal.Steps, begun)) {
-		status.Notes = append(status.Notes, "The job's next run clears its positions from the targets. To clear them now, add -f SCRIPT and -v FILE.")
+	if !looked && (len(r.journal.Steps) == 0 || slices.ContainsFunc(r.journal.Steps, begun)) {
+		note("The job's next run clears its positions from the targets. To clear them now, add -f SCRIPT and -v FILE.")
 	}
 	return status
+}
+
+func archived(inputs []checkpoint.Input) (places []string) {
+	for _, in := range inputs {
+		if in.Archive != "" {
+			places = append(places, in.Archive)
+		}
+	}
+	return places
 }

@@ -101,17 +101,19 @@ func (p *pass) positionAt(s *site, step string, target int) checkpoint.Position 
 }
 
 // estranged reports whether a site cannot speak for a target of the journal.
-// Only a process that has just lost its connection takes a database without
-// the run for a failover. At a launch it may as well be that someone has
-// deleted the positions and left the rows.
+// A database without the run is taken for a failover by a process that has just
+// lost its connection, or if it is at the same address and its last run is an
+// earlier one. Otherwise someone may have deleted the positions and left the rows.
 func (p *pass) estranged(s *site, state *checkpoint.Step, target checkpoint.Target) bool {
 	if s == nil || s.account.ID != target.Ledger {
 		return true
 	}
 	// A data step has a position from its start, other steps from their first commit.
 	hadPosition := begun(state) && state.Rules != nil || moved(target.Position)
-	atWork := s.again && p.hasClaimed
-	return !atWork && (s.account.RunID != p.journal.RunID || hadPosition && len(s.account.Positions) == 0)
+	atWork := s.again && len(p.claimed) > 0
+	last, address := s.memo(), targetOf+state.Name
+	wentBack := s.account.Finished && last.sequence() < p.journal.Sequence && p.journal.Request[address] == p.request[address]
+	return !atWork && !wentBack && !s.claimed && (s.account.RunID != p.journal.RunID || hadPosition && len(s.account.Positions) == 0)
 }
 
 // discover looks for work of a step that, by an old copy of the journal, has

@@ -12,19 +12,23 @@ import (
 )
 
 // bindSources settles each source's columns and format, and returns the
-// columns that the targets receive, and the names of those that were inferred.
-func (d *dataStep) bindSources(ctx context.Context) (result []operators.Column, inferred []string, err error) {
+// columns that the targets receive, and, if an input has its fields by
+// position, the names of those that were inferred.
+func (d *dataStep) bindSources(ctx context.Context, resuming bool) (result []operators.Column, inferred []string, err error) {
+	positional := false
 	for i, source := range d.step.Sources {
 		opened, columns := d.sources[i], source.Schema.Columns
 		own, err := opened.Producer.Columns(ctx)
 		switch {
 		case err != nil:
 		case columns == nil:
-			if columns, err = d.inferColumns(ctx, source, opened.Policy, own); err == nil {
-				for _, column := range columns {
-					inferred = append(inferred, column.Name)
-				}
+			if columns, err = d.inferColumns(ctx, source, opened.Policy, own); resuming && own == nil && !opened.Policy.Named {
+				columns = d.withoutAdded(columns)
 			}
+			for _, column := range columns {
+				inferred = append(inferred, column.Name)
+			}
+			positional = positional || !opened.Policy.Named
 		case own != nil && len(own) != len(columns):
 			err = operators.Refuse("the query gives %d columns, and its schema has %d", len(own), len(columns))
 		}
@@ -36,15 +40,29 @@ func (d *dataStep) bindSources(ctx context.Context) (result []operators.Column, 
 		}
 		first := result
 		opened.Bind = func(read []operators.Column) (*operators.Shape, error) { return source.BindAs(read, first) }
-		shape, err := opened.Bind(columns)
-		if err != nil {
+		if opened.Shape, err = opened.Bind(columns); err != nil {
 			return nil, nil, &operators.Refusal{Err: err}
 		}
 		if i == 0 {
-			result = shape.Columns
+			result = opened.Shape.Columns
 		}
 	}
+	if !positional {
+		inferred = nil
+	}
 	return result, inferred, nil
+}
+
+// withoutAdded leaves out the columns that the table has gained since the step began, for which the input has no fields.
+func (d *dataStep) withoutAdded(columns []operators.Column) []operators.Column {
+	var names []string
+	for n, column := range columns {
+		names = append(names, column.Name)
+		if d.digest(slices.Repeat(names, len(d.step.Sources))) == d.state.Rules[columnsRule] {
+			return columns[:n+1]
+		}
+	}
+	return columns
 }
 
 func (d *dataStep) inferColumns(ctx context.Context, source *script.Source, policy operators.ReadPolicy, own []operators.Column) (columns []operators.Column, err error) {

@@ -137,9 +137,9 @@ func (r *Runner) obey(ctx context.Context, request Request) (string, error) {
 	return "", fmt.Errorf("the running job does not know the command %q", request.Verb)
 }
 
-// settle holds back new blocks and waits for those in flight. It returns a
-// description of what keeps a transaction open regardless, or "".
-func (r *Runner) settle(ctx context.Context) (busy string, err error) {
+// settle waits for the blocks in flight, and with pause lets no more go. It returns
+// a description of what keeps a transaction open regardless, or "".
+func (r *Runner) settle(ctx context.Context, pause bool) (busy string, err error) {
 	var single string
 	r.edit(func() {
 		for name, a := range r.active {
@@ -153,14 +153,17 @@ func (r *Runner) settle(ctx context.Context) (busy string, err error) {
 	if single != "" {
 		return "", fmt.Errorf("step %s is one transaction, which cannot be checkpointed or left open; wait for it, or terminate the job", single)
 	}
-	r.gate.update(func() { r.gate.paused = true })
-	return busy, r.gate.drained(ctx)
+	r.gate.update(func() { r.gate.paused = r.gate.paused || pause })
+	return busy, r.gate.drain(ctx)
 }
 
 func (r *Runner) pause(ctx context.Context) (string, error) {
-	busy, err := r.settle(ctx)
+	busy, err := r.settle(ctx, true)
 	if err != nil {
 		return "", err
+	}
+	if !r.gate.isPaused() {
+		return "The job was resumed before it had paused.", nil
 	}
 	r.logf("Paused.")
 	if busy != "" {
@@ -170,9 +173,7 @@ func (r *Runner) pause(ctx context.Context) (string, error) {
 }
 
 func (r *Runner) checkpoint(ctx context.Context) (string, error) {
-	wasPaused := r.gate.isPaused()
-	_, err := r.settle(ctx)
-	r.gate.update(func() { r.gate.paused = wasPaused })
+	_, err := r.settle(ctx, false)
 	if err == nil {
 		err = r.saveIfBegun(ctx)
 	}

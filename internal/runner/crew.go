@@ -55,10 +55,13 @@ func (d *dataStep) muster(ctx context.Context, entries []checkpoint.Target, afre
 			key = fmt.Sprint(spec.Logon(target.Config), position.Cursor, position.Consumed(), position.Ended)
 		}
 		if shared[key] == nil {
-			shared[key] = &crew{sink: operators.Sink{Run: d.run(), Step: d.step.Name, Report: d.activity, Endless: feed.Endless(d.sources)}}
+			shared[key] = &crew{sink: d.sink()}
 			d.crews = append(d.crews, shared[key])
 		}
 		shared[key].sink.Targets = append(shared[key].sink.Targets, target)
+		if i < len(d.state.Before) {
+			shared[key].sink.Before = append(shared[key].sink.Before, d.state.Before[i])
+		}
 	}
 	guard := operators.Guard{Limit: d.errorLimit()}
 	guard.Probation = guard.Limit == 0 && !feed.Endless(d.sources)
@@ -74,6 +77,16 @@ func (d *dataStep) muster(ctx context.Context, entries []checkpoint.Target, afre
 		}
 	}
 	return nil
+}
+
+func (d *dataStep) sink() operators.Sink {
+	return operators.Sink{
+		Run: d.run(), Step: d.step.Name, Report: d.activity, Endless: feed.Endless(d.sources), Commands: d.commandsRan(),
+		Loads: func(from int, to checkpoint.Cursor) []operators.Load {
+			return d.loads(d.step.Name, d.sources, from, to)
+		},
+		Again: func() bool { return d.feed.Again },
+	}
 }
 
 // errorLimit is the lowest that a source or target sets, or 0.
@@ -99,7 +112,7 @@ func (d *dataStep) errorLimit() (least int64) {
 func (p *pass) rehearse(ctx context.Context, step *script.Step, sources []*feed.Source) (d *dataStep, columns []operators.Column, err error) {
 	d = &dataStep{pass: p, activity: &activity{runner: p.Runner, step: step, state: &checkpoint.Step{}}, sources: sources}
 	if err = d.muster(ctx, make([]checkpoint.Target, len(d.configs())), true); err == nil {
-		columns, _, err = d.bindSources(ctx)
+		columns, _, err = d.bindSources(ctx, false)
 	}
 	return d, columns, err
 }

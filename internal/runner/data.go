@@ -70,18 +70,23 @@ func (d *dataStep) runOnce(ctx context.Context, afresh bool) (err error) {
 	if err := d.muster(ctx, targets, afresh); err != nil {
 		return err
 	}
-	columns, inferred, err := d.bindSources(ctx)
+	columns, inferred, err := d.bindSources(ctx, !afresh)
 	if err != nil {
 		return err
 	}
 	if inferred != nil {
 		rules[columnsRule] = d.digest(inferred)
 	}
-	if !afresh && state.Rules[columnsRule] != rules[columnsRule] {
+	if !afresh && inferred != nil && state.Rules[columnsRule] != rules[columnsRule] {
 		return d.orAgain(d.refuseRules(step.Name, []string{columnsRule}))
 	}
-	source, err := d.survey(ctx, afresh)
+	histories, err := d.histories(ctx, columns)
 	if err != nil {
+		return err
+	}
+	source, err := d.survey(ctx, afresh, histories)
+	if err != nil {
+		d.noteMissing(err)
 		return d.orAgain(err)
 	}
 	// A swap back comes before the start and a swap to catch up after it, so
@@ -104,7 +109,7 @@ func (d *dataStep) runOnce(ctx context.Context, afresh bool) (err error) {
 }
 
 func (d *dataStep) orAgain(err error) error {
-	if ExitCode(err) == ExitRefused && begun(d.state) && hasProgress(d.state) && !hasEffect(d.state) {
+	if ExitCode(err) == ExitRefused && begun(d.state) && (hasProgress(d.state) || feed.Touched(furthest(d.state)) > 0) && !hasEffect(d.state) {
 		return &readAgain{err}
 	}
 	return err
@@ -133,18 +138,13 @@ func (d *dataStep) settleTargets(ctx context.Context, afresh bool) ([]checkpoint
 }
 
 // survey works out what is left to read.
-func (d *dataStep) survey(ctx context.Context, afresh bool) (*feed.Feed, error) {
-	if afresh || !hasProgress(d.state) {
-		if err := d.settleReload(ctx); err != nil {
-			return nil, err
-		}
-	}
-	config, err := d.feedConfig(ctx, d.job, d.index, d.sources)
+func (d *dataStep) survey(ctx context.Context, afresh bool, histories []operators.History) (*feed.Feed, error) {
+	config, err := d.feedConfig(d.job, d.index, d.sources)
 	if err != nil {
 		return nil, err
 	}
-	if afresh {
-		config.Consumed = checkpoint.Cursor{}
+	if config.History = histories; afresh {
+		config.Consumed, config.Applied = checkpoint.Cursor{}, checkpoint.Cursor{}
 	}
 	d.edit(func() { d.stage = "preparing" })
 	return feed.Survey(ctx, config)
@@ -153,10 +153,16 @@ func (d *dataStep) survey(ctx context.Context, afresh bool) (*feed.Feed, error) 
 // start takes the start-of-data checkpoint.
 func (d *dataStep) start(ctx context.Context, source *feed.Feed, targets []checkpoint.Target, columns []operators.Column, rules, names map[string]string) error {
 	state, at := d.state, source.Consumed
-	if at.Total == 0 {
-		if err := d.refuseRepeat(ctx, source, columns); err != nil {
+	// A step that has passed over inputs and archived them has been let through before.
+	if feed.Touched(at) == 0 {
+		if err := d.refuseRepeat(ctx, source); err != nil {
 			return err
 		}
+	}
+	for _, remark := range source.Remarks() {
+		d.note("%s", remark)
+	}
+	if at.Total == 0 {
 		d.logf("Starting step %s (%s).", d.step.Name, state.Operator)
 	} else {
 		d.logf("Resuming step %s (%s) after record %d, at line %d of %s.", d.step.Name, state.Operator, at.Total, at.Line+1, at.Name)
@@ -166,6 +172,7 @@ func (d *dataStep) start(ctx context.Context, source *feed.Feed, targets []check
 		if at.Total == 0 {
 			state.State = checkpoint.Pending
 		}
+		state.Reloads, state.Missing = source.Again || source.Reloads, nil
 		state.Targets, d.feed, d.durable, d.committed = targets, source, nil, make(chan struct{})
 		for _, target := range targets {
 			d.durable = append(d.durable, target.Position)

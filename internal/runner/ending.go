@@ -32,12 +32,15 @@ func (p *pass) complete(ctx context.Context) error {
 		return fmt.Errorf("writing the history: %w", err)
 	}
 	var finished []string
+	if job, err := p.plan(); err == nil {
+		p.removeLogsOfMoves(ctx, job)
+	}
 	return p.sites.each(func(s *site) error {
 		if !s.claimed || slices.Contains(finished, s.account.ID) {
 			return nil
 		}
 		finished = append(finished, s.account.ID)
-		return s.ledger.Finish(ctx, p.memoFor(s))
+		return s.ledger.Finish(ctx, memoOf(&journal), func(step string, to checkpoint.Cursor) []operators.Load { return p.loads(step, nil, 0, to) })
 	})
 }
 

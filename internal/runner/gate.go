@@ -13,6 +13,8 @@ import (
 type gate struct {
 	mu     sync.Mutex
 	paused bool
+	// holds counts the commands that are waiting for the blocks in flight.
+	holds int
 	// busy counts the blocks in flight.
 	busy int
 	// rate and periodicity, if not nil, were set while the job ran.
@@ -56,11 +58,13 @@ func (g *gate) await(ctx context.Context, ready func() (ok bool, again time.Dura
 
 // proceed waits while the job is paused.
 func (g *gate) proceed(ctx context.Context) error {
-	return g.await(ctx, func() (bool, time.Duration) { return !g.paused, 0 })
+	return g.await(ctx, func() (bool, time.Duration) { return !g.paused && g.holds == 0, 0 })
 }
 
-// drained waits until no block is in flight.
-func (g *gate) drained(ctx context.Context) error {
+// drain holds back new blocks until none is in flight.
+func (g *gate) drain(ctx context.Context) error {
+	g.update(func() { g.holds++ })
+	defer g.update(func() { g.holds-- })
 	return g.await(ctx, func() (bool, time.Duration) { return g.busy == 0, 0 })
 }
 
@@ -114,7 +118,7 @@ func (l *lane) Most() int {
 
 func (l *lane) Admit(ctx context.Context, records int) (func(), error) {
 	err := l.gate.await(ctx, func() (bool, time.Duration) {
-		if l.gate.paused && !l.single {
+		if (l.gate.paused || l.gate.holds > 0) && !l.single {
 			return false, 0
 		}
 		if allowance, length := l.slice(); allowance > 0 {

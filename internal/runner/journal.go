@@ -97,7 +97,7 @@ func (r *Runner) refuseFinished(ctx context.Context, id string) error {
 		return fmt.Errorf("%w, so there is no telling whether %s has finished before. Restore that entry, or delete it", err, id)
 	}
 	if run != nil {
-		return &repeated{run: *run}
+		return r.sameRequest(&repeated{run: *run})
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -33,6 +34,9 @@ func (r *Runner) pass(ctx context.Context) (err error) {
 	if p.stable, err = r.compile(p.swapVars, script.Runtime{}); err != nil {
 		return err
 	}
+	if err := p.renoteInputs(ctx); err != nil {
+		return err
+	}
 	if err := p.reconcile(p.failing); err != nil {
 		return err
 	}
@@ -59,6 +63,9 @@ func (p *pass) reconcile(ctx context.Context) error {
 	if err := p.align(job); err != nil {
 		return err
 	}
+	if err := p.reopenStart(job); err != nil {
+		return err
+	}
 	if err := p.visit(ctx, job); err != nil {
 		return err
 	}
@@ -73,6 +80,15 @@ func (p *pass) reconcile(ctx context.Context) error {
 		return err
 	}
 	p.skipToStart(job)
+	if err := p.snapshotTables(ctx, job); err != nil {
+		return err
+	}
+	if p.stored && p.journal.Request == nil {
+		p.upgradeFormat1(job)
+	}
+	if !p.journal.Complete {
+		p.edit(func() { p.journal.Request = p.request })
+	}
 	if !p.stored { // an abandoned run's files, or those of one that was killed as it ended
 		p.removeScratch()
 	}
@@ -101,9 +117,9 @@ func (p *pass) reconcile(ctx context.Context) error {
 // claimsAtOnce is false for a database that the run has not used yet, which is claimed when a step needs it.
 func (p *pass) claimsAtOnce(s *site) bool {
 	if p.finishedAt(s) {
-		return len(p.waiting) > 0 // its memo must then list what is loaded
+		return len(p.waiting) > 0 // its memo must then say so
 	}
-	return s.account.RunID == p.journal.RunID || len(s.account.Positions) > 0 || s.again && p.wrote(s)
+	return s.account.RunID == p.journal.RunID || len(s.account.Positions) > 0 || p.wrote(s)
 }
 
 // wrote reports whether the journal has positions in a site.
@@ -146,6 +162,9 @@ func (p *pass) vet(ctx context.Context, job *script.Job) error {
 	}
 	if p.begun { // each step looks at its own input again when it starts
 		return nil
+	}
+	if err := p.vetRequest(ctx, job); err != nil {
+		return err
 	}
 	for i, step := range job.Steps {
 		if state := p.state(step.Name); len(step.Sources) > 0 && step.Err == nil {
@@ -200,7 +219,7 @@ func (p *pass) vetInput(ctx context.Context, job *script.Job, index int, state *
 	}
 	step := job.Steps[index]
 	return p.withFiles(ctx, step, true, func(sources []*feed.Source) error {
-		config, err := p.feedConfig(ctx, job, index, sources)
+		config, err := p.feedConfig(job, index, sources)
 		if err != nil {
 			return err
 		}
@@ -221,8 +240,9 @@ func (r *Runner) newInputWaits(step, name string) {
 	r.edit(func() { r.waiting[step] = true })
 }
 
-// skipToStart carries out -s. Naming a step that the run has reached changes nothing.
+// skipToStart leaves out the steps before the one that -s names.
 func (p *pass) skipToStart(job *script.Job) {
+	p.edit(func() { p.journal.StartStep = cmp.Or(p.opts.StartStep, p.journal.StartStep) })
 	start := slices.IndexFunc(job.Steps, func(step *script.Step) bool { return step.Name == p.opts.StartStep })
 	for _, step := range job.Steps[:max(start, 0)] {
 		state := p.state(step.Name)

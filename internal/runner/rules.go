@@ -135,7 +135,7 @@ func (r *Runner) vetStep(step *script.Step, state *checkpoint.Step) error {
 		return operators.Refuse("step %s has run statements or commands that the script and variables now give differently. Resubmit with those of the interrupted run; or, %s", step.Name, r.abandonHint())
 	}
 	rules, sources := r.rulesOf(step)
-	if changed := differences(state.Rules, rules); len(changed) > 0 {
+	if changed := slices.DeleteFunc(differences(state.Rules, rules), func(name string) bool { return state.Rules[name] == "" && isLeniency(step, name) }); len(changed) > 0 {
 		return r.refuseRules(step.Name, changed)
 	}
 	if changed := differences(state.Sources, sources); done && len(changed) > 0 {
@@ -143,6 +143,15 @@ func (r *Runner) vetStep(step *script.Step, state *checkpoint.Step) error {
 			step.Name, strings.Join(changed, ", "), r.abandonHint())
 	}
 	return nil
+}
+
+// isLeniency reports whether a rule is an attribute of a source that only lets more records through.
+func isLeniency(step *script.Step, rule string) bool {
+	name, _, _ := strings.Cut(rule, " ")
+	return slices.ContainsFunc(step.Sources, func(source *script.Source) bool {
+		attr, _ := source.Config.Spec.Attr(name)
+		return attr.Class == operators.Leniency
+	})
 }
 
 func (r *Runner) refuseRules(step string, changed []string) error {

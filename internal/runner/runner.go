@@ -34,6 +34,8 @@ type Runner struct {
 	memory  *feed.Memory
 	gate    *gate
 	lease   checkpoint.Lease
+	// request is what this attempt was asked to do, as Journal.Request holds it.
+	request map[string]string
 
 	// stopping ends, with a *stopped, when the job is asked to stop; killing when it may not linger.
 	stopping, killing context.Context
@@ -48,8 +50,9 @@ type Runner struct {
 	// contacted means that this attempt has reached its databases.
 	contacted bool
 	// seen holds, by logon, the token that this process may take the job from.
-	seen       map[string][]string
-	hasClaimed bool
+	seen map[string][]string
+	// claimed holds, by logon, the id of the ledger in which this process has taken the job.
+	claimed map[string]string
 
 	mu      sync.Mutex
 	journal *checkpoint.Journal
@@ -74,7 +77,7 @@ type Runner struct {
 func New(opts Options) *Runner {
 	r := &Runner{
 		opts: opts, token: rand.Text(), started: time.Now(), memory: feed.NewMemory(), gate: newGate(),
-		seen: map[string][]string{}, active: map[string]*activity{}, waiting: map[string]bool{},
+		seen: map[string][]string{}, claimed: map[string]string{}, active: map[string]*activity{}, waiting: map[string]bool{},
 	}
 	r.stopping, r.stop = context.WithCancelCause(context.Background())
 	r.killing, r.kill = context.WithCancelCause(context.Background())
@@ -172,6 +175,7 @@ func (r *Runner) vetOptions(ctx context.Context) error {
 			return operators.Refuse("%s: %w", flag, err)
 		}
 	}
+	r.request = r.requestOf(ctx, job)
 	r.opts.CheckpointEvery = cmp.Or(r.opts.CheckpointEvery, job.CheckpointEvery)
 	if r.opts.CatchUpVars != "" {
 		return r.vetSwap(ctx, "", r.opts.CatchUpVars)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,6 +19,8 @@ type site struct {
 	claimed bool
 	// again means that this process has been here before.
 	again bool
+	// known is the ledger's id when this process last claimed it. A failover may lose the ledger whole.
+	known string
 }
 
 // sites are those of one pass. Ledgers are closed after each use, to leave
@@ -40,6 +43,7 @@ func entryFor(config operators.Config, s *site) checkpoint.Target {
 func (s *site) read(ctx context.Context) error {
 	account, err := s.ledger.Read(ctx)
 	if err == nil {
+		account.ID = cmp.Or(account.ID, s.known)
 		s.account = account
 	}
 	return err
@@ -72,7 +76,7 @@ func (ss *sites) of(ctx context.Context, config operators.Config) (*site, error)
 		return nil, err
 	}
 	defer ledger.Close()
-	s := &site{logon: logon, ledger: ledger}
+	s := &site{logon: logon, ledger: ledger, known: r.claimed[logon]}
 	if err := s.read(ctx); err != nil {
 		return nil, err
 	}
@@ -106,7 +110,7 @@ func (ss *sites) admit(s *site) error {
 	r, account := ss.runner, s.account
 	_, s.again = r.seen[s.logon]
 	// Once at work, a process that finds its run in other hands has been replaced.
-	if !s.again && (!r.hasClaimed || account.RunID != r.journal.RunID) {
+	if !s.again && (len(r.claimed) == 0 || account.RunID != r.journal.RunID) {
 		r.seen[s.logon] = []string{account.Token}
 	}
 	if account.Token != r.token && !slices.Contains(r.seen[s.logon], account.Token) {
@@ -145,10 +149,10 @@ func (ss *sites) claim(ctx context.Context, s *site) error {
 			return nil
 		}
 	}
-	if err := s.ledger.Claim(ctx, r.seen[s.logon]); err != nil {
+	if err := s.ledger.Claim(ctx, r.seen[s.logon], s.known); err != nil {
 		return err
 	}
-	r.hasClaimed = true
+	r.claimed[s.logon] = s.account.ID
 	if before := s.account.RunID; len(s.account.Positions) > 0 && before != r.journal.RunID {
 		r.logf("Clearing an abandoned run from %s.", s.account.Where)
 		if err := s.ledger.Discard(ctx, before); err != nil {
@@ -158,7 +162,7 @@ func (ss *sites) claim(ctx context.Context, s *site) error {
 	if err := s.read(ctx); err != nil {
 		return err
 	}
-	s.claimed = true
+	s.claimed, r.claimed[s.logon] = true, s.account.ID
 	return nil
 }
 
@@ -185,18 +189,5 @@ func (ss *sites) each(visit func(*site) error) error {
 	return nil
 }
 
-// use is each for one site.
-func (ss *sites) use(s *site, visit func() error) error {
-	ss.mu.Lock()
-	defer ss.mu.Unlock()
-	defer s.ledger.Close()
-	return visit()
-}
-
-func (ss *sites) hasRows(ctx context.Context, s *site, position checkpoint.Position) (filled bool, err error) {
-	err = ss.use(s, func() error {
-		filled, err = s.ledger.HasRows(ctx, position)
-		return err
-	})
-	return filled, err
-}
+// close hands back the ledgers' connections.
+func (ss *sites) close() { _ = ss.each(func(*site) error { return nil }) }

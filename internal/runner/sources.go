@@ -78,24 +78,32 @@ func furthest(step *checkpoint.Step) (far checkpoint.Cursor) {
 	return far
 }
 
-func (p *pass) feedConfig(ctx context.Context, job *script.Job, index int, sources []*feed.Source) (feed.Config, error) {
+// least is what all of a step's targets have committed.
+func least(step *checkpoint.Step) checkpoint.Cursor {
+	if len(step.Targets) == 0 {
+		return checkpoint.Cursor{}
+	}
+	return slices.MinFunc(step.Targets, func(a, b checkpoint.Target) int { return a.Position.Cursor.Compare(b.Position.Cursor) }).Position.Cursor
+}
+
+func (p *pass) feedConfig(job *script.Job, index int, sources []*feed.Source) (config feed.Config, err error) {
 	step := job.Steps[index]
 	state := p.state(step.Name)
-	config := feed.Config{
-		Job: p.opts.Job, Step: step.Name, Sources: sources, Trust: p.opts.TrustInput, Note: p.noteInputs, Memory: p.memory, Log: p.opts.Log,
+	config = feed.Config{Job: p.opts.Job, RunID: p.journal.RunID, Step: step.Name, Sources: sources, Trust: p.opts.TrustInput, Memory: p.memory, Log: p.opts.Log}
+	config.Note = func(ctx context.Context, inputs []checkpoint.Input) error {
+		if err := p.logMoves(sources, inputs); err != nil {
+			return err
+		}
+		return p.noteInputs(ctx, inputs)
 	}
 	_, names := p.rulesOf(p.stable.Steps[index])
 	p.edit(func() {
-		config.Known, config.Consumed = slices.Clone(p.inputs[step.Name]), furthest(state)
+		config.Known, config.Consumed, config.Applied = slices.Clone(p.inputs[step.Name]), furthest(state), least(state)
 		config.Renamed = state.Sources != nil && !maps.Equal(state.Sources, names)
+		config.Again = p.opts.Again || state.Reloads && (!config.Renamed || hasProgress(state))
 	})
-	last, _, err := p.lastLoad(ctx, step)
-	if !p.opts.Again && !p.prepared(job, index) {
-		config.Previous = last.Loaded
-	}
-	if config.Previous.Carried = last.Carried; state.Reloads {
-		config.Previous.Carried = nil
-	}
+	_, config.OnlyNew = p.lastRun(step)
+	config.Known, err = p.withLoggedMoves(step.Name, sources, config.Known, feed.Touched(config.Consumed))
 	return config, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -77,9 +78,12 @@ func (a archive) Move(moves []operators.Move) error {
 	}
 	sources, places := map[string]bool{}, map[string]bool{}
 	var copied []string
-	for _, move := range moves {
+	var occupied operators.Occupied
+	for i, move := range moves {
 		remains, err := place(move)
-		if err != nil {
+		if errors.Is(err, fs.ErrExist) {
+			occupied = append(occupied, i)
+		} else if err != nil {
 			return fmt.Errorf("archive %s: %w", move.Name, err)
 		}
 		if remains {
@@ -95,7 +99,10 @@ func (a archive) Move(moves []operators.Move) error {
 			return err
 		}
 	}
-	return syncFolders(sources)
+	if err := syncFolders(sources); err != nil || occupied == nil {
+		return err
+	}
+	return occupied
 }
 
 // place puts the input in its place, and reports whether it remains under its name too.
@@ -107,7 +114,7 @@ func place(move operators.Move) (remains bool, err error) {
 		}
 		same, err := sameContent(move.Name, move.Place)
 		if err == nil && !same {
-			err = fmt.Errorf("another file is at %s: %w", move.Place, fs.ErrExist)
+			err = fs.ErrExist
 		}
 		return same, err
 	}
@@ -120,7 +127,8 @@ func place(move operators.Move) (remains bool, err error) {
 			return false, err
 		}
 	}
-	return true, copyNew(move.Name, move.Place)
+	err = copyNew(move.Name, move.Place)
+	return err == nil, err
 }
 
 // renameNew renames without overwriting. Where the file system cannot do that in
@@ -149,7 +157,12 @@ func copyNew(from, to string) error {
 	if err != nil {
 		return err
 	}
-	temporary := unfinishedName(to, "")
+	// Another step may be copying a file of the same name.
+	path, err := filepath.Abs(from)
+	if err != nil {
+		return err
+	}
+	temporary := unfinishedName(to, fmt.Sprintf(".%08x", crc32.ChecksumIEEE([]byte(path))))
 	if err := removeIfThere(temporary); err != nil {
 		return err
 	}
@@ -163,10 +176,13 @@ func copyNew(from, to string) error {
 	if now, statErr := os.Stat(from); err == nil && (statErr != nil || describe(from, now) != describe(from, info)) {
 		err = errors.New("it changed while it was being copied")
 	}
+	if err == nil {
+		err = durable.Do("name copy", func() error { return renameNew(temporary, to) })
+	}
 	if err != nil {
 		return errors.Join(err, os.Remove(temporary))
 	}
-	return durable.Do("name copy", func() error { return renameNew(temporary, to) })
+	return nil
 }
 
 func sameContent(a, b string) (bool, error) {

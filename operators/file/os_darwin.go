@@ -1,6 +1,7 @@
 package file
 
 import (
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -10,3 +11,6 @@ import (
 func changed(stat *syscall.Stat_t) int64 { return stat.Ctimespec.Nano() }
 
 func renameExclusive(from, to string) error { return unix.RenamexNp(from, to, unix.RENAME_EXCL) }
+
+// hasWriter cannot be known here.
+func hasWriter(*os.File) (open, known bool) { return false, false }

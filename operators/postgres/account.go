@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"loader/checkpoint"
@@ -76,15 +77,24 @@ func (k *consumer) remark(ctx context.Context, c *conn, e *entry) (err error) {
 
 // commit commits the open transaction with the next positions, and announces them.
 func (k *consumer) commit(ctx context.Context, c *conn, next []entry, last ...query) error {
+	checks := []query{withoutJIT}
 	for i := range next {
+		for n, t := range k.whole.tables(i) {
+			checks = append(checks, next[i].detail.Tables[n].unchanged(t))
+		}
 		if err := k.remark(ctx, c, &next[i]); err != nil {
 			return err
 		}
+	}
+	last = slices.Concat(checks, last, k.remember(c, next))
+	for i := range next {
 		var move query
 		move, next[i] = k.book.move(c, next[i])
 		last = append(last, move)
 	}
-	if err := k.book.commit(ctx, c, last...); err != nil {
+	if err := k.book.commit(ctx, c, last...); errors.Is(err, errMoved) {
+		return k.explainChange(ctx, c)
+	} else if err != nil {
 		return err
 	}
 	k.mu.Lock()

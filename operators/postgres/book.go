@@ -11,7 +11,8 @@ import (
 )
 
 // format is the version of everything that this package stores in a database.
-const format = 1
+// Format 2 adds the load history to format 1, whose rows read as they are.
+const format = 2
 
 // book is where one run's owner and positions are kept in one database.
 type book struct {
@@ -65,13 +66,18 @@ func lockName(name string) query {
 }
 
 // begin starts a transaction of the run's owner. Its advisory lock is a label,
-// by which a successor finds the backend even behind a pooler.
+// by which others find the backend even behind a pooler. On a connection of its
+// own the label stays, and shows that an idle run is alive.
 func (b book) begin(ctx context.Context, c *conn, more settings, then ...query) error {
 	return b.beginWith(ctx, c, []query{q(beginSQL)}, more, then...)
 }
 
 func (b book) beginWith(ctx context.Context, c *conn, begin []query, more settings, then ...query) error {
-	label := q("SELECT pg_advisory_xact_lock_shared($1::int, $2::int)", lockKey(b.run.Job), lockKey(b.run.Token))
+	lock := "pg_advisory_lock_shared"
+	if c.pooled {
+		lock = "pg_advisory_xact_lock_shared"
+	}
+	label := q("SELECT "+lock+"($1::int, $2::int)", lockKey(b.run.Job), lockKey(b.run.Token))
 	owned := b.q("SELECT 1 / count(*) FROM @.loader_owner WHERE job_name = $1 AND "+tokenTest(), b.run.Token)
 	return b.fenced(ctx, c, c.open(ctx, begin, more, append([]query{label, owned}, then...)...))
 }
@@ -103,7 +109,7 @@ func (b book) commit(ctx context.Context, c *conn, last ...query) error {
 }
 
 // errMoved is transient: the runner reads the position again.
-var errMoved = &operators.Transient{Err: errors.New("the position in the database is not where this process left it")}
+var errMoved = &operators.Transient{Err: errors.New("the position in the database is not where this process left it, or another job has loaded the same file")}
 
 // fenced explains a failed check.
 func (b book) fenced(ctx context.Context, c *conn, err error) error {

@@ -23,6 +23,9 @@ type consumer struct {
 	book    book
 	catalog *catalog
 	applier
+	// histories are those of its tables; lookup is the connection by which a scan reads them.
+	histories []*history
+	lookup    *conn
 
 	// whole is the program for rows that have every column.
 	whole    *program
@@ -69,6 +72,7 @@ func openConsumer(ctx context.Context, sink operators.Sink) (operators.Consumer,
 
 func (k *consumer) Close() error {
 	k.conn.close()
+	k.lookup.close()
 	return nil
 }
 

@@ -22,6 +22,12 @@ type detail struct {
 	TimeZone string `json:"time_zone,omitempty"`
 	// Staged counts the blocks in loader_staged.
 	Staged int64 `json:"staged,omitempty"`
+	// Remembered counts the inputs whose rows in the load history are final.
+	Remembered int `json:"remembered,omitempty"`
+	// Cleared are the tables and partitions that the step has deleted rows from.
+	Cleared []uint32 `json:"cleared,omitempty"`
+	// Altered means that it has truncated, dropped or otherwise altered a table.
+	Altered bool `json:"altered,omitempty"`
 }
 
 // entry is one row of loader_restart_log.
@@ -68,7 +74,7 @@ func (b book) entries(ctx context.Context, c *conn) ([]entry, error) {
 }
 
 func checkFormat(found int, c *conn) error {
-	if found != format {
+	if found < 1 || found > format {
 		return operators.Refuse("the restart state in %s has format %d, and this loader reads format %d; use the loader that wrote it, or a newer one",
 			c.link.where, found, format)
 	}
@@ -86,14 +92,14 @@ func (b book) move(c *conn, next entry) (query, entry) {
 	for _, owed := range next.detail.Owed {
 		next.Position.Owed = append(next.Position.Owed, owed.Name)
 	}
-	change := `UPDATE @.loader_restart_log SET serial = serial + 1, position = $6, updated_at = clock_timestamp()
+	change := `UPDATE @.loader_restart_log SET format = ` + strconv.Itoa(format) + `, serial = serial + 1, position = $6, updated_at = clock_timestamp()
 	  WHERE job_name = $1 AND step = $2 AND target = $3 AND run_id = $4 AND ` + serialTest()
 	if next.Serial == 0 {
 		change = `INSERT INTO @.loader_restart_log VALUES ($1, $2, $3, ` + strconv.Itoa(format) + `, $4, $5::bigint + 1, $6, clock_timestamp()) ON CONFLICT DO NOTHING`
 	}
 	move := b.q("WITH moved AS ("+change+" RETURNING 1) SELECT 1 / count(*) FROM moved",
 		next.Step, next.Target, b.run.RunID, next.Serial, c.json(next.Position))
-	next.Serial++
+	next.Serial, next.Format = next.Serial+1, format
 	return move, next
 }
 

@@ -1,11 +1,13 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"loader/checkpoint"
@@ -90,15 +92,15 @@ func (l *ledger) Read(ctx context.Context) (operators.Account, error) {
 	return account, err
 }
 
-func (l *ledger) Claim(ctx context.Context, seen []string) error {
-	err := l.claim(ctx, seen)
+func (l *ledger) Claim(ctx context.Context, seen []string, id string) error {
+	err := l.claim(ctx, seen, cmp.Or(id, rand.Text()))
 	if sqlState(err) == codeReadOnly {
 		return fmt.Errorf("%w (%s): %w", operators.ErrNoLedger, l.link.where, err)
 	}
 	return err
 }
 
-func (l *ledger) claim(ctx context.Context, seen []string) (err error) {
+func (l *ledger) claim(ctx context.Context, seen []string, id string) (err error) {
 	if err := l.ready(ctx); err != nil {
 		return err
 	}
@@ -128,8 +130,8 @@ func (l *ledger) claim(ctx context.Context, seen []string) (err error) {
 		faults.Point("before claim")
 		err := l.conn.scan(ctx, &taken, l.link.local(settings{"lock_timeout": "1s"}), l.book.q(`
 		  INSERT INTO @.loader_owner AS o VALUES ($1, $2, $3, $4, $5, false, NULL, now())
-		  ON CONFLICT (job_name) DO UPDATE SET run_id = $4, token = $5, finished = o.finished AND o.run_id = $4, updated_at = now()
-		  WHERE o.token = $6 RETURNING 'true'`, format, rand.Text(), run.RunID, run.Token, owner.Token))
+		  ON CONFLICT (job_name) DO UPDATE SET format = $2, run_id = $4, token = $5, finished = o.finished AND o.run_id = $4, updated_at = now()
+		  WHERE o.token = $6 RETURNING 'true'`, format, id, run.RunID, run.Token, owner.Token))
 		faults.Point("after claim")
 		switch {
 		case sqlState(err) == codeLockTimeout && try < 30:
@@ -150,10 +152,7 @@ func (l *ledger) endBackends(ctx context.Context, token string) error {
 	}
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		var found int
-		err := l.conn.scan(ctx, &found, q(`
-		  SELECT count(pg_terminate_backend(pid)) FROM pg_locks
-		  WHERE locktype = 'advisory' AND classid = $1 AND objid = $2 AND objsubid = 2 AND pid <> pg_backend_pid()
-		    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`, lockKey(l.book.run.Job), lockKey(token)))
+		err := l.conn.scan(ctx, &found, q("SELECT count(pg_terminate_backend(pid)) "+labelledSQL("$1", "$2"), lockKey(l.book.run.Job), lockKey(token)))
 		if sqlState(err) == codeNoPrivilege {
 			// They can no longer commit once the token has changed, but they keep their locks.
 			l.book.run.Log.Warn("An earlier attempt under another role still has transactions open, and this role may not end them; grant it pg_signal_backend if the job waits.")
@@ -166,11 +165,24 @@ func (l *ledger) endBackends(ctx context.Context, token string) error {
 	}
 }
 
-func (l *ledger) Verify(ctx context.Context, steps []string) error {
+func (l *ledger) Where() string { return l.link.where }
+
+func (l *ledger) Running(ctx context.Context) (bool, error) {
 	if err := l.ready(ctx); err != nil {
-		return err
+		return false, err
 	}
-	entries, err := l.book.entries(ctx, l.conn)
+	return l.book.running(ctx, l.conn, "")
+}
+
+func (l *ledger) entries(ctx context.Context) ([]entry, error) {
+	if err := l.ready(ctx); err != nil {
+		return nil, err
+	}
+	return l.book.entries(ctx, l.conn)
+}
+
+func (l *ledger) Verify(ctx context.Context, steps []string) error {
+	entries, err := l.entries(ctx)
 	if err != nil {
 		return err
 	}
@@ -197,27 +209,23 @@ func (l *ledger) Verify(ctx context.Context, steps []string) error {
 	return nil
 }
 
-func (l *ledger) HasRows(ctx context.Context, position checkpoint.Position) (bool, error) {
-	var then detail
-	if err := json.Unmarshal(position.Detail, &then); err != nil {
-		return false, err
+func (l *ledger) Loss(ctx context.Context, key checkpoint.Key) (string, error) {
+	entries, err := l.entries(ctx)
+	i := slices.IndexFunc(entries, func(e entry) bool { return e.Step == key.Step && e.Target == key.Target })
+	if i < 0 {
+		return "", err
 	}
-	if err := l.ready(ctx); err != nil {
-		return false, err
-	}
-	for _, table := range then.Tables {
-		now, err := probe(ctx, l.conn, table)
+	var losses []string
+	for _, table := range entries[i].detail.Tables {
+		change, err := l.book.changed(ctx, l.conn, table)
 		if err != nil {
-			return false, err
+			return "", err
 		}
-		if now.OID != table.OID || !now.Filled {
-			continue
-		}
-		if gone, err := truncated(ctx, l.conn, table, now); err != nil || !gone {
-			return err == nil, err
+		if change != "" {
+			losses = append(losses, table.Name+" "+change)
 		}
 	}
-	return false, nil
+	return strings.Join(losses, ", and "), nil
 }
 
 // begin opens a transaction of the owner's, and returns the positions as it sees them.
@@ -239,16 +247,24 @@ func (l *ledger) Discard(ctx context.Context, runID string) error {
 	if !slices.ContainsFunc(entries, func(e entry) bool { return e.RunID == runID }) {
 		return l.conn.rollback(ctx)
 	}
-	return l.clear(ctx, entries)
+	forget, err := l.book.forgetLosses(ctx, l.conn, entries)
+	if err != nil {
+		return err
+	}
+	return l.clear(ctx, entries, forget...)
 }
 
-func (l *ledger) Finish(ctx context.Context, memo []byte) error {
+func (l *ledger) Finish(ctx context.Context, memo []byte, loads func(string, checkpoint.Cursor) []operators.Load) error {
 	entries, err := l.begin(ctx)
 	if err != nil {
 		return err
 	}
-	return l.clear(ctx, entries,
-		l.book.q("UPDATE @.loader_owner SET finished = true, memo = $2, updated_at = now() WHERE job_name = $1", l.conn.storable(string(memo))))
+	last, err := l.carryOver(ctx, entries, loads)
+	if err != nil {
+		return err
+	}
+	return l.clear(ctx, entries, append(last,
+		l.book.q("UPDATE @.loader_owner SET finished = true, memo = $2, updated_at = now() WHERE job_name = $1", l.conn.storable(string(memo))))...)
 }
 
 // clear pays what the entries owe, removes them, and commits.

@@ -3,13 +3,13 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"loader/operators"
 )
 
-// mark is what a position remembers of a table, to notice later that the rows
-// it counts are gone.
+// mark is what is remembered of a table, to notice later that rows are gone.
 type mark struct {
 	Name string `json:"name"`
 	// OID is 0 if there was no such table.
@@ -17,12 +17,16 @@ type mark struct {
 	Filled bool   `json:"filled,omitempty"`
 	// Unlogged tables are emptied by a crash, and so is the canary.
 	Unlogged bool `json:"unlogged,omitempty"`
-	// A new Node means TRUNCATE or a harmless rewrite. If the step only
-	// inserts, Inserted tells the two apart even after others have added rows.
-	Node     uint32 `json:"node,omitempty"`
-	Inserted int64  `json:"inserted,omitempty"`
-	// readable means that Filled is known.
-	readable bool
+	// A new Node means TRUNCATE or a harmless rewrite. Definition and Inserted
+	// help to tell the two apart, even after others have added rows.
+	Node       uint32 `json:"node,omitempty"`
+	Definition string `json:"definition,omitempty"`
+	Inserted   int64  `json:"inserted,omitempty"`
+	// Parts counts the table and all that holds its rows; Newest is their greatest OID.
+	Parts  int    `json:"parts,omitempty"`
+	Newest uint32 `json:"newest,omitempty"`
+	// readable means that Filled is known. Otherwise occupied says whether it takes up any space.
+	readable, occupied bool
 	// witness is the ctid of the row that the last probe found. The next starts
 	// there, so that a step that deletes does not pass its dead rows with every block.
 	witness string
@@ -32,18 +36,35 @@ type mark struct {
 const definitionSQL = `concat(t.relpersistence, t.relhastriggers, t.relhasrules, t.relrowsecurity, t.relchecks, ':', t.relam, ':', t.reltablespace, ':',
   (SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0))`
 
+// partsSQL is a FROM item p, with the rows of pg_class for t, its partitions and, if it is a view of one table, that table.
+const partsSQL = `unnest(ARRAY(WITH RECURSIVE tree (id) AS (SELECT t.oid UNION SELECT below.* FROM tree, LATERAL (
+    SELECT inhrelid FROM pg_inherits WHERE inhparent = id
+    UNION ALL SELECT min(refobjid) FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
+    WHERE ev_class = id AND ev_type = '1' AND refclassid = 'pg_class'::regclass AND refobjid <> id HAVING count(DISTINCT refobjid) = 1) below)
+  TABLE tree)) part (id) JOIN pg_class p ON p.oid = part.id`
+
+// nodeSQL, over partsSQL, is the latest storage that has replaced a part's first. Adding a partition leaves it as it is.
+const nodeSQL = `coalesce(max(p.relfilenode) FILTER (WHERE p.relfilenode NOT IN (0, p.oid)), t.relfilenode)`
+
+// withoutJIT is noJIT for use outside a transaction too.
+var withoutJIT = q("SELECT set_config('jit', 'off', true)")
+
 // probe marks the table that an earlier mark names, as it is now.
 func probe(ctx context.Context, c *conn, earlier mark) (mark, error) {
 	var found struct {
 		mark
-		Readable, Whole bool
+		Readable, Whole, Occupied bool
 	}
 	name := earlier.Name
-	err := c.scan(ctx, &found, q(`
-	  SELECT json_build_object('oid', oid::bigint, 'unlogged', relpersistence = 'u', 'node', relfilenode::bigint,
-	    'Readable', relkind IN ('r', 'p') AND has_any_column_privilege(oid, 'SELECT'), 'Whole', has_table_privilege(oid, 'SELECT'))
-	  FROM pg_class WHERE oid = to_regclass($1)`, name))
-	found.Name, found.readable = name, found.Readable
+	err := c.scan(ctx, &found, withoutJIT, q(`
+	  SELECT json_build_object('oid', t.oid::bigint, 'unlogged', t.relpersistence = 'u', 'definition', `+definitionSQL+`,
+	    'node', parts.node, 'parts', parts.count, 'newest', parts.newest, 'Readable', readable, 'Whole', has_table_privilege(t.oid, 'SELECT'),
+	    'Occupied', NOT readable AND (NOT parts.stored OR EXISTS (SELECT FROM unnest(parts.ids) id WHERE pg_relation_size(id) > 0)))
+	  FROM pg_class t, LATERAL (SELECT t.relkind IN ('r', 'p') AND has_any_column_privilege(t.oid, 'SELECT')) rights (readable),
+	    LATERAL (SELECT `+nodeSQL+`::bigint AS node, count(*), max(p.oid)::bigint AS newest, array_agg(p.oid) AS ids,
+	      bool_or(p.relfilenode <> 0) AS stored FROM `+partsSQL+`) parts
+	  WHERE t.oid = to_regclass($1)`, name))
+	found.Name, found.readable, found.occupied = name, found.Readable, found.Occupied
 	if err != nil || !found.Readable {
 		return found.mark, err
 	}
@@ -124,10 +145,10 @@ func (b book) changed(ctx context.Context, c *conn, then mark) (string, error) {
 			return "is unlogged and was emptied by a server crash or failover", err
 		}
 	}
-	if !now.readable || !then.Filled {
+	if !then.Filled {
 		return "", nil
 	}
-	if !now.Filled {
+	if now.readable && !now.Filled {
 		return "was emptied", nil
 	}
 	if gone, err := truncated(ctx, c, then, now); err != nil || gone {
@@ -136,12 +157,64 @@ func (b book) changed(ctx context.Context, c *conn, then mark) (string, error) {
 	return "", nil
 }
 
-// truncated reports whether a readable table has new storage, with fewer rows than were inserted.
+// truncated reports whether a table or a partition has new storage that lacks the old rows.
 func truncated(ctx context.Context, c *conn, then, now mark) (bool, error) {
-	if now.Node == then.Node || then.Inserted == 0 {
+	if fresh, err := hasFreshPart(ctx, c, then, now); fresh || err != nil {
+		return fresh, err
+	}
+	return hasShrunk(ctx, c, then, now)
+}
+
+// hasFreshPart goes by the count of rows in pg_class, which TRUNCATE leaves
+// unknown until the next ANALYZE. VACUUM FULL and CLUSTER set it, and other
+// rewrites change the definition.
+func hasFreshPart(ctx context.Context, c *conn, then, now mark) (fresh bool, err error) {
+	if now.Node == then.Node || now.Definition != then.Definition {
+		return false, nil
+	}
+	err = c.scan(ctx, &fresh, withoutJIT, q(`SELECT 'true' FROM pg_class t WHERE t.oid = $1 AND EXISTS (SELECT FROM `+partsSQL+`
+	  WHERE p.reltuples < 0 AND p.relfilenode NOT IN (0, p.oid) AND p.oid <= $2 AND (p.relfilenode > $3 OR p.oid = t.oid AND $4))`,
+		now.OID, then.Newest, then.Node, now.Parts == 1))
+	return fresh, err
+}
+
+// hasShrunk reports whether a table has new storage, with fewer rows than were inserted.
+func hasShrunk(ctx context.Context, c *conn, then, now mark) (bool, error) {
+	if now.Node == then.Node || then.Inserted == 0 || !now.readable {
 		return false, nil
 	}
 	var rows int64
-	err := c.scan(ctx, &rows, q("SELECT count(*) FROM (SELECT FROM "+then.Name+" LIMIT $1) some_rows", then.Inserted))
+	err := c.scan(ctx, &rows, q("SELECT count(*) FROM (SELECT FROM "+now.Name+" LIMIT $1) some_rows", then.Inserted))
 	return rows < then.Inserted, err
+}
+
+// unchanged returns a check that fails unless a table has the storage of its
+// mark, and the definition that the program was compiled for. It runs as a
+// block commits, when the block's own locks keep the table as it is.
+func (m mark) unchanged(t *table) query {
+	node := "t.relfilenode"
+	if m.Parts > 1 {
+		node = "(SELECT " + nodeSQL + " FROM " + partsSQL + ")"
+	}
+	return q("SELECT 1 / count(*) FROM pg_class t WHERE t.oid = $1 AND to_regclass($2) = $1 AND "+node+" = $3 AND "+definitionSQL+" = $4",
+		t.OID, t.Name, m.Node, t.Definition)
+}
+
+// explainChange says why a check at a commit has failed.
+func (k *consumer) explainChange(ctx context.Context, c *conn) error {
+	var failure error = errMoved
+	for i, e := range k.standing() {
+		tables := k.whole.tables(i)
+		for n, then := range e.detail.Tables[:min(len(tables), len(e.detail.Tables))] {
+			if err := c.exec(ctx, withoutJIT, then.unchanged(tables[n])); sqlState(err) != codeDivisionByZero {
+				continue
+			}
+			if change, err := k.book.changed(ctx, c, then); err == nil && change != "" && e.Position.Counts.Applied > 0 {
+				return fmt.Errorf("table %s %s while the step was writing to it, so rows that it had applied are gone. To load everything again, run: loader abandon %s",
+					then.Name, change, k.sink.Run.Job)
+			}
+			failure = &operators.Transient{Err: fmt.Errorf("table %s was altered, so its definition must be read again", then.Name)}
+		}
+	}
+	return failure
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ func (k *consumer) Start(ctx context.Context, columns []operators.Column) (_ ope
 	if k.mode.single && k.sink.Endless {
 		return operators.Intake{}, operators.Refuse("Inserter commits only at the end of its input, and an active scan has none; use Stream or Update")
 	}
-	if k.book, err = findBook(ctx, k.conn, k.sink.Run); err != nil {
+	if _, err := k.wholeFor(ctx, columns); err != nil {
 		return operators.Intake{}, err
 	}
 	all, err := k.book.entries(ctx, k.conn)
@@ -27,14 +28,7 @@ func (k *consumer) Start(ctx context.Context, columns []operators.Column) (_ ope
 		if err != nil {
 			return operators.Intake{}, err
 		}
-		if target.Position != nil {
-			k.timeZone = e.detail.TimeZone
-		}
 		k.entries = append(k.entries, e)
-	}
-	k.columns = columns
-	if k.whole, err = k.compile(ctx, k.conn, columns); err != nil {
-		return operators.Intake{}, err
 	}
 	if err := k.prepare(ctx, earlierTables(all, k.sink.Step)); err != nil {
 		return operators.Intake{}, err
@@ -53,6 +47,26 @@ func (k *consumer) Start(ctx context.Context, columns []operators.Column) (_ ope
 		}
 	}
 	return k.intake(), nil
+}
+
+// wholeFor compiles, once, the program for rows that have every column.
+func (k *consumer) wholeFor(ctx context.Context, columns []operators.Column) (_ *program, err error) {
+	if k.whole != nil {
+		return k.whole, nil
+	}
+	if k.book, err = findBook(ctx, k.conn, k.sink.Run); err != nil {
+		return nil, err
+	}
+	for _, target := range k.sink.Targets {
+		if target.Position != nil {
+			var then detail
+			_ = json.Unmarshal(target.Position.Detail, &then) // checked when the ledger read it
+			k.timeZone = then.TimeZone
+		}
+	}
+	k.columns = columns
+	k.whole, err = k.compile(ctx, k.conn, columns)
+	return k.whole, err
 }
 
 // prepare commits the start-of-data positions.
@@ -81,6 +95,8 @@ func (k *consumer) prepare(ctx context.Context, earlier []mark) error {
 		} else if !slices.EqualFunc(marks, e.detail.Tables, func(a, b mark) bool { return a.Name == b.Name }) {
 			err = operators.Refuse("the step has applied records to %s, and its target has changed; put the target back, or start afresh with: loader abandon %s",
 				strings.Join(e.Position.Tables, ", "), k.sink.Run.Job)
+		} else {
+			err = k.renewMarks(ctx, e)
 		}
 		if err == nil && target.Position == nil {
 			err = k.startAfresh(ctx, target, e)
@@ -94,17 +110,31 @@ func (k *consumer) prepare(ctx context.Context, earlier []mark) error {
 		e.detail.TimeZone, e.Position.Ended = k.timeZone, false
 		last = append(last, k.book.canary(e.detail.Tables)...)
 	}
+	for _, h := range k.histories {
+		last = append(last, h.begin(k.conn)...)
+	}
 	return k.commit(ctx, k.conn, next, last...)
+}
+
+// renewMarks accepts the tables as they are now, unless they have lost the step's rows.
+func (k *consumer) renewMarks(ctx context.Context, e *entry) error {
+	for i, then := range e.detail.Tables {
+		now, err := probe(ctx, k.conn, then)
+		if err == nil && !e.Position.Ended {
+			err = k.book.verify(ctx, k.conn, e.Step, then)
+		}
+		if err != nil {
+			return err
+		}
+		now.Filled, now.Inserted = now.Filled || then.Filled && !now.readable, then.Inserted
+		e.detail.Tables[i] = now
+	}
+	return nil
 }
 
 func (k *consumer) startAfresh(ctx context.Context, target operators.Target, e *entry) error {
 	for _, m := range e.detail.Tables {
-		filled := m.Filled
-		if !m.readable {
-			if err := k.conn.scan(ctx, &filled, q("SELECT to_json(pg_relation_size($1::oid) > 0)", m.OID)); err != nil {
-				return err
-			}
-		}
+		filled := !m.empty()
 		if filled && target.Config.Spec.Type == typeLoad {
 			return operators.Refuse("Load needs an empty table, and %s has rows; use the Update operator ($UPDATE) to add to them, or empty the table first", m.Name)
 		}
@@ -125,7 +155,7 @@ func (k *consumer) startAfresh(ctx context.Context, target operators.Target, e *
 // its rejects and staged work. Owed indexes stay owed.
 func (k *consumer) wipe(ctx context.Context, c *conn, e *entry) ([]query, error) {
 	queries, err := k.forgetRejects(ctx, c, e)
-	e.Position, e.detail.Staged = checkpoint.Position{}, 0
+	e.Position, e.detail.Staged, e.detail.Remembered = checkpoint.Position{}, 0, 0
 	return append(queries, k.dropStaged(*e)), err
 }
 

@@ -1,0 +1,192 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"loader/checkpoint"
+	"loader/internal/feed"
+	"loader/operators"
+	"loader/script"
+)
+
+// This file holds a run to what it was asked to do.
+
+// The beginnings of keys of Journal.Request.
+const (
+	inputOf  = "the input of step "
+	targetOf = "the target of step "
+)
+
+// requestOf digests a job's script, and its inputs and targets as the command
+// names them. Operators, tuning and credentials are no part of it.
+func (r *Runner) requestOf(ctx context.Context, job *script.Job) map[string]string {
+	request := map[string]string{}
+	for _, step := range job.Steps {
+		rules, sources := r.rulesOf(step)
+		var work, targets, servers []any
+		for _, target := range step.Targets {
+			work, targets = append(work, r.taskDigests(target)), append(targets, address(ctx, target.Config))
+		}
+		for _, source := range step.Sources {
+			servers = append(servers, address(ctx, source.Config))
+		}
+		request["step "+step.Name] = r.digest(rules, work, step.Bypass)
+		request[targetOf+step.Name] = r.digest(targets...)
+		if len(step.Sources) > 0 {
+			request[inputOf+step.Name] = r.digest(sources)
+			request["the source of step "+step.Name] = r.digest(servers...)
+		}
+	}
+	return request
+}
+
+// address says which server, database and schema an operator works on.
+func address(ctx context.Context, config operators.Config) (where []string) {
+	if config.Spec.OpenLedger != nil {
+		if ledger, err := config.Spec.OpenLedger(ctx, config, operators.Run{}); err == nil { // otherwise the job is refused
+			where = append(where, ledger.Where())
+		}
+	}
+	return slices.Concat(where, config.Values["TdpId"], config.Values["WorkingDatabase"])
+}
+
+// sameRequest returns the repeat, or a refusal if its run was asked to do something else.
+func (r *Runner) sameRequest(repeat *repeated) error {
+	run := repeat.run
+	var changed []string
+	if run.Request != nil {
+		changed = differences(run.Request, r.request)
+	}
+	for _, step := range run.Steps { // all that format 1 kept
+		if run.Request == nil && r.request["step "+step.Name] == "" {
+			changed = append(changed, "step "+step.Name)
+		}
+	}
+	if len(changed) == 0 {
+		return repeat
+	}
+	return operators.Refuse("recovery id %q belongs to run %s, which has finished, and this command differs from that run's in %s. Nothing was done; give this work a recovery id of its own",
+		run.RecoveryID, run.JobID, strings.Join(changed[:min(len(changed), 4)], ", "))
+}
+
+// vetRequest refuses other input for a run that is waiting for its own, or that a recovery id ties to it.
+func (p *pass) vetRequest(ctx context.Context, job *script.Job) error {
+	for _, step := range job.Steps {
+		state, key := p.state(step.Name), inputOf+step.Name
+		then, known := p.journal.Request[key]
+		switch {
+		case len(step.Sources) == 0 || step.Bypass || step.Err != nil || state.State == checkpoint.Skipped:
+		case len(state.Missing) > 0:
+			if err := p.vetMissing(ctx, step, state.Missing); err != nil {
+				return err
+			}
+		case p.opts.RecoveryID != "" && known && then != p.request[key]:
+			return operators.Refuse("recovery id %q belongs to the unfinished run %s, whose step %s names other input. Resubmit that run's command, and give this work a recovery id of its own; or, %s",
+				p.opts.RecoveryID, p.journal.JobID, step.Name, p.abandonHint())
+		}
+	}
+	return nil
+}
+
+// inputName is what names a step's input in this attempt.
+func (r *Runner) inputName(step *script.Step) (name checkpoint.InputName) {
+	for _, source := range step.Sources {
+		values := map[string][]string{}
+		for _, attr := range source.Config.Spec.Attrs {
+			for _, value := range source.Config.Values[attr.Name] {
+				if attr.Class == operators.Naming {
+					values[attr.Name] = append(values[attr.Name], r.opts.Mask(value))
+				}
+			}
+		}
+		name = append(name, values)
+	}
+	return name
+}
+
+func includes(names []checkpoint.InputName, name checkpoint.InputName) bool {
+	return slices.ContainsFunc(names, func(other checkpoint.InputName) bool { return reflect.DeepEqual(other, name) })
+}
+
+// noteMissing remembers an input that was not there.
+func (d *dataStep) noteMissing(failure error) {
+	if name := d.inputName(d.step); errors.Is(failure, fs.ErrNotExist) && !includes(d.state.Missing, name) {
+		d.edit(func() { d.state.Missing = append(d.state.Missing, name) })
+	}
+}
+
+// vetMissing refuses another name for a missing input once that input has come.
+// While it has not, the name may have been mistyped.
+func (p *pass) vetMissing(ctx context.Context, step *script.Step, missing []checkpoint.InputName) error {
+	if includes(missing, p.inputName(step)) {
+		return nil
+	}
+	now := p.filesOf(ctx, step)
+	for _, name := range missing {
+		then := *step
+		then.Sources = nil
+		for i, source := range step.Sources[:min(len(step.Sources), len(name))] {
+			named := *source
+			named.Config.Values = maps.Clone(source.Config.Values)
+			maps.DeleteFunc(named.Config.Values, func(attr string, _ []string) bool {
+				declared, _ := source.Config.Spec.Attr(attr)
+				return declared.Class == operators.Naming
+			})
+			maps.Copy(named.Config.Values, name[i])
+			then.Sources = append(then.Sources, &named)
+		}
+		left := slices.DeleteFunc(slices.Sorted(maps.Keys(p.filesOf(ctx, &then))), func(file string) bool { return now[file] })
+		if len(left) > 0 {
+			return operators.Refuse("run %s failed because the input of step %s was missing. %s is there now, and this command would finish the run without it. Resubmit that run with its own variables first; or, %s",
+				p.journal.JobID, step.Name, strings.Join(left[:min(len(left), 3)], ", "), p.abandonHint())
+		}
+	}
+	return nil
+}
+
+// filesOf returns the names of a step's files, or none unless all that it names are there.
+func (r *Runner) filesOf(ctx context.Context, step *script.Step) (names map[string]bool) {
+	_ = r.withFiles(ctx, step, false, func(sources []*feed.Source) (err error) {
+		names, err = listInputs(ctx, sources)
+		return err
+	})
+	return names
+}
+
+// reopenStart carries out a -s that goes back to steps which an earlier -s left out.
+// Naming the run's own start step again is a plain resubmission.
+func (p *pass) reopenStart(job *script.Job) error {
+	name := p.opts.StartStep
+	start := slices.IndexFunc(job.Steps, func(step *script.Step) bool { return step.Name == name })
+	if start < 0 || name == p.journal.StartStep {
+		return nil
+	}
+	steps := p.journal.Steps
+	if steps[start].State == checkpoint.Done && (start == 0 || steps[start-1].State != checkpoint.Skipped) {
+		return operators.Refuse("-s %s cannot apply: run %s has finished that step. Leave -s out to go on with the run; or, %s", name, p.journal.JobID, p.abandonHint())
+	}
+	var skipped []*checkpoint.Step
+	for i, state := range steps[start:] {
+		beside := job.Steps[start].Parallel != 0 && job.Steps[start+i].Parallel == job.Steps[start].Parallel
+		if state.State == checkpoint.Skipped {
+			skipped = append(skipped, state)
+		} else if len(skipped) > 0 && !beside && mayHaveActed(state) {
+			return operators.Refuse("-s %s cannot apply: run %s has left out step %s, and step %s has begun since. Leave -s out to go on with the run; or, %s",
+				name, p.journal.JobID, skipped[0].Name, state.Name, p.abandonHint())
+		}
+	}
+	p.edit(func() {
+		for _, state := range skipped {
+			if state.State = checkpoint.Pending; hasProgress(state) {
+				state.State = checkpoint.StartOfData
+			}
+		}
+	})
+	return nil
+}
