@@ -37,8 +37,8 @@ func TestRoleThatMayCreateNothingUsesTablesMadeForIt(t *testing.T) {
 	r.as("", "GRANT USAGE ON SCHEMA public TO ROLE_; GRANT INSERT ON t TO ROLE_")
 	r.job("k v", insertKV, "1|a", "x|b").run(8).Says("CREATE on some schema")
 	r.run(4, "UserName='postgres'")
-	r.db.Exec(`GRANT SELECT, INSERT, UPDATE, DELETE ON loader_owner, loader_restart_log, loader_staged, loader_reject_source, loader_canary, t_et
-	  TO ` + r.db.Name + "_role")
+	r.db.Exec(`GRANT SELECT, INSERT, UPDATE, DELETE ON loader_owner, loader_restart_log, loader_staged, loader_reject_source, loader_canary,
+	  loader_table, loader_history, t_et TO ` + r.db.Name + "_role")
 	r.input("2|a", "y|b").run(4, "CommitMode='End'")
 	r.has("SELECT count(*), (SELECT count(*) FROM t_et) FROM t", "2|2")
 }
