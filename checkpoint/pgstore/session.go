@@ -12,11 +12,12 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"loader/checkpoint"
+	"loader/internal/pglogon"
 )
 
 // session is the store's one connection, made again whenever it breaks.
 type session struct {
-	config *pgconn.Config
+	logon *pglogon.Logon
 	// timeout bounds connecting, and each transaction.
 	timeout time.Duration
 	// generation counts the connections made.
@@ -101,7 +102,7 @@ func (s *session) try(statements []statement) (rows, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
 	defer cancel()
 	if s.conn == nil {
-		conn, err := pgconn.ConnectConfig(ctx, s.config)
+		conn, err := s.logon.Connect(ctx, nil)
 		if err != nil {
 			return nil, classify(err)
 		}
@@ -180,6 +181,7 @@ func (s *session) close() {
 
 const (
 	undefinedTable = "42P01"
+	noPrivilege    = "42501"
 	readOnly       = "25006"
 )
 

@@ -10,15 +10,12 @@ package pgstore
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"loader/checkpoint"
+	"loader/internal/pglogon"
 )
 
 const (
@@ -39,20 +36,18 @@ var _ checkpoint.Store = (*Store)(nil)
 // Open connects to a postgres:// URL, which may add lease=DURATION to libpq's
 // parameters. Only Acquire creates the tables.
 func Open(ctx context.Context, url string) (*Store, error) {
-	config, err := parseURL(url)
+	logon, err := parseURL(url)
 	if err != nil {
-		return nil, err
+		return nil, refuse("the checkpoint store's logon is not valid: %w", err)
 	}
 	s := &Store{lease: defaultLease}
-	if text, set := config.RuntimeParams["lease"]; set {
+	if text, set := logon.Setting("lease"); set {
 		if s.lease, err = time.ParseDuration(text); err != nil || s.lease < leastLease {
-			return nil, fmt.Errorf("in the store's URL, lease must be a duration of at least %v, such as lease=45s", leastLease)
+			return nil, refuse("in the store's URL, lease must be a duration of at least %v, such as lease=45s", leastLease)
 		}
-		delete(config.RuntimeParams, "lease")
 	}
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	config.RuntimeParams["application_name"] = "loader checkpoint store"
-	s.session = &session{config: config, timeout: max(s.lease/2, leastTimeout), inUse: make(gate, 1)}
+	logon.Application = "loader checkpoint store"
+	s.session = &session{logon: logon, timeout: max(s.lease/2, leastTimeout), inUse: make(gate, 1)}
 	if _, err := s.hasTables(ctx); err != nil {
 		s.session.close()
 		return nil, err
@@ -60,23 +55,22 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return s, nil
 }
 
-// parseURL never repeats the URL. An unescaped character in a password would
-// put part of it in the host or database name, which errors do repeat.
-func parseURL(url string) (*pgconn.Config, error) {
-	const advice = "write it as postgres://user:password@host:port/database, with special characters percent-encoded (@ as %40, / as %2F, ? as %3F)"
-	_, rest, isURL := strings.Cut(url, "://")
-	if at := strings.LastIndexByte(rest, '@'); !isURL || at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
-		return nil, errors.New("the store's URL is malformed: " + advice)
+// parseURL is stricter than libpq: an unescaped character in a password would
+// put part of it in another parameter, which errors repeat.
+func parseURL(url string) (*pglogon.Logon, error) {
+	_, rest, _ := strings.Cut(url, "://")
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
+		return nil, pglogon.ErrMalformed
 	}
-	config, err := pgconn.ParseConfig(url)
-	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("the store's URL names a file that cannot be read: %w", unreadable)
-	}
-	if err != nil {
-		return nil, errors.New("the store's URL, or a PG* variable, is malformed or has a wrong parameter: " + advice)
-	}
-	return config, nil
+	return pglogon.Parse(url, nil)
 }
+
+// Refusal is a failure that trying again cannot cure. Its message names the way out.
+type Refusal struct{ error }
+
+func (r Refusal) Unwrap() error { return r.error }
+
+func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
 
 // Close hangs up. A lease that was not released ends with that.
 func (s *Store) Close() error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,12 +77,28 @@ func (a *App) openStore(ctx context.Context) (checkpoint.Store, error) {
 		}
 		return filestore.Open(dir)
 	case scheme == "postgres" || scheme == "postgresql":
-		return pgstore.Open(ctx, url)
+		store, err := pgstore.Open(ctx, url)
+		return postgresStore{store}, storeRefusal(err)
 	case scheme == "cassandra":
 		return cassandrastore.Open(ctx, url)
 	default:
 		return nil, operators.Refuse("--store and LOADER_STORE take a postgres:// or cassandra:// URL; for a directory, use -r")
 	}
+}
+
+// postgresStore gives the store's refusals their exit code.
+type postgresStore struct{ *pgstore.Store }
+
+func (s postgresStore) Acquire(ctx context.Context, job string) (checkpoint.Lease, error) {
+	lease, err := s.Store.Acquire(ctx, job)
+	return lease, storeRefusal(err)
+}
+
+func storeRefusal(err error) error {
+	if errors.As(err, new(pgstore.Refusal)) {
+		return refusal(err)
+	}
+	return err
 }
 
 // LogFile is the place of a run's log. An empty dir is the default one.

@@ -4,11 +4,14 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"math/big"
 	"net"
+	"testing"
 	"time"
 )
 
@@ -25,6 +28,7 @@ func (s *Server) writeCertificate() error {
 		NotAfter:              time.Now().Add(48 * time.Hour),
 		IsCA:                  true,
 		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
@@ -38,4 +42,18 @@ func (s *Server) writeCertificate() error {
 		s.box.write("data/server.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))),
 		s.box.write("data/server.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))),
 	)
+}
+
+// RevocationList is a list in PEM format from the issuer of CertFile, which it may revoke.
+func (s *Server) RevocationList(t testing.TB, revoked bool) string {
+	t.Helper()
+	pair, err := tls.LoadX509KeyPair(s.CertFile, s.box.path("data/server.key"))
+	mustHaveStarted(t, err)
+	list := &x509.RevocationList{Number: big.NewInt(1), ThisUpdate: pair.Leaf.NotBefore, NextUpdate: pair.Leaf.NotAfter}
+	if revoked {
+		list.RevokedCertificateEntries = []x509.RevocationListEntry{{SerialNumber: pair.Leaf.SerialNumber, RevocationTime: list.ThisUpdate}}
+	}
+	signed, err := x509.CreateRevocationList(rand.Reader, list, pair.Leaf, pair.PrivateKey.(*ecdsa.PrivateKey))
+	mustHaveStarted(t, err)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: signed}))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -13,8 +14,14 @@ import (
 	"loader/operators"
 )
 
+// codePooler is what PgBouncer gives for every failure, so that only its words tell them apart.
+const codePooler = "08P01"
+
+// poolerRefusals are those that no waiting cures. Any other means that the server is away or the pool is full.
+var poolerRefusals = regexp.MustCompile(`no such (database|user)|does not exist|unsupported startup parameter|SSL required|not allowed|login rejected|pg_hba\.conf`)
+
 // classifyConnect turns a failure to connect into what the runner acts on.
-func (l *link) classifyConnect(ctx context.Context, err error) error {
+func (l *link) classifyConnect(ctx context.Context, failure error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -22,33 +29,23 @@ func (l *link) classifyConnect(ctx context.Context, err error) error {
 		server  *pgconn.PgError
 		network net.Error
 		lookup  *net.DNSError
-		dial    *net.OpError
 	)
-	cause := err
-	if errors.As(err, &server) {
-		cause = serverError{server}
-	} else if errors.As(err, &dial) {
-		cause = dial
-	}
-	failure := fmt.Errorf("cannot connect to %s as %s: %w", l.where, l.config.User, cause)
 	away := &operators.Transient{Err: failure, Patience: l.timeouts.tenacity, Asked: l.timeouts.tenacityAsked, LongestSleep: l.timeouts.longestSleep}
-	switch code := sqlState(err); {
+	switch code := sqlState(failure); {
 	case code == codeNoDatabase:
 		return fmt.Errorf("%w%.0w", failure, operators.ErrNoDatabase) // the server has said it in words
-	case code == codeTooManySessions || code == "08P01":
-		// PgBouncer gives 08P01 for a full pool and for a wrong password alike.
-		if strings.Contains(server.Message, "authentication failed") {
-			return failure
-		}
+	case code == codePooler && errors.As(failure, &server) && strings.Contains(server.Message, "authentication failed"):
+		return failure
+	case code == codeTooManySessions, code == codePooler && poolerRefusals.MatchString(server.Message):
 		return &operators.Transient{Err: failure}
 	case retryable(code):
 		return away
 	case code != "":
 		return failure
-	case errors.As(err, &lookup) && lookup.IsNotFound:
+	case errors.As(failure, &lookup) && lookup.IsNotFound:
 		return &operators.Transient{Err: failure}
-	case errors.As(err, &network), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
-		errors.Is(err, pgconn.ErrReadOnlyConnection), errors.Is(err, pgconn.ErrStandbyConnection):
+	case errors.As(failure, &network), errors.Is(failure, io.EOF), errors.Is(failure, io.ErrUnexpectedEOF),
+		errors.Is(failure, pgconn.ErrReadOnlyConnection), errors.Is(failure, pgconn.ErrStandbyConnection):
 		return away
 	}
 	return failure

@@ -5,19 +5,17 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
+	"loader/internal/pglogon"
 	"loader/operators"
 )
 
 // link is one operator's way to one database, and its open connections.
 type link struct {
-	config   *pgconn.Config
+	config   *pglogon.Logon
 	where    string // for messages
 	schema   string // WorkingDatabase
 	zone     string // from TimeZoneSessInfo
@@ -40,13 +38,10 @@ func newLink(logon Logon, limits timeouts, application string) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, limits.silence)
-	config.RuntimeParams["application_name"] = application
 	probe := max(limits.silence/4, time.Second)
-	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: probe, Interval: probe, Count: 4}}
-	config.DialFunc = dialer.DialContext
-	where := fmt.Sprintf("database %s at %s", cmp.Or(config.Database, config.User), net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))
-	return &link{config: config, where: where, schema: schema, timeouts: limits, conns: map[*conn]bool{}}, nil
+	config.Application, config.Timeout = application, limits.silence
+	config.KeepAlive = net.KeepAliveConfig{Idle: probe, Interval: probe, Count: 4}
+	return &link{config: config, where: config.Where(), schema: schema, timeouts: limits, conns: map[*conn]bool{}}, nil
 }
 
 func linkOf(config operators.Config, run operators.Run) (*link, error) {
@@ -54,10 +49,8 @@ func linkOf(config operators.Config, run operators.Run) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Bool("DataEncryption") {
-		if err := requireTLS(l.config); err != nil {
-			return nil, err
-		}
+	if config.Bool("DataEncryption") && !l.config.RequireTLS() {
+		return nil, operators.Refuse("DataEncryption is on, and sslmode is disable; change one of them")
 	}
 	l.zone, err = sessionZone(config.Text("TimeZoneSessInfo"))
 	return l, err
@@ -66,17 +59,14 @@ func linkOf(config operators.Config, run operators.Run) (*link, error) {
 // dial makes a connection that the watch does not know of.
 func (l *link) dial(ctx context.Context) (*conn, error) {
 	c := &conn{link: l}
-	config := l.config.Copy()
-	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		socket, err := l.config.DialFunc(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		c.socket = socket
-		return clockedConn{socket, &c.heard}, nil
-	}
 	var err error
-	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
+	c.pg, err = l.config.Connect(ctx, func(socket net.Conn) net.Conn {
+		if c.pg == nil { // a later one carries a request to cancel
+			c.socket = socket
+		}
+		return clockedConn{socket, &c.heard}
+	})
+	if err != nil {
 		return nil, l.classifyConnect(ctx, err)
 	}
 	return c, nil
@@ -97,12 +87,25 @@ func (l *link) connect(ctx context.Context) (*conn, error) {
 	var pid uint32
 	if err := c.scan(ctx, &pid, q("SELECT pg_backend_pid()")); err != nil {
 		c.close()
+		// A pooler logs us on by itself, and only now looks for the server.
+		if sqlState(err) == codePooler {
+			err = l.classifyConnect(ctx, fmt.Errorf("cannot connect to %s as %s: %w", l.where, l.config.User, err))
+		}
 		return nil, err
 	}
 	if c.pooled = pid != c.pg.PID(); c.pooled {
 		c.pid.Store(0)
 	}
 	return c, nil
+}
+
+// connectOnce is for commands that look at a database outside any job.
+func connectOnce(ctx context.Context, logon Logon) (*conn, error) {
+	link, err := newLink(logon, timeouts{silence: time.Minute}, "loader")
+	if err != nil {
+		return nil, err
+	}
+	return link.connect(ctx)
 }
 
 // clockedConn notes when bytes move.

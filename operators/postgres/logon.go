@@ -1,18 +1,13 @@
 package postgres
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"net"
-	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
+	"loader/internal/pglogon"
 	"loader/internal/sqltext"
 	"loader/operators"
 )
@@ -36,7 +31,7 @@ func logonOf(config operators.Config) Logon {
 // logonKeys keeps each key as it first was, though .pgpass or the service file may change.
 var logonKeys sync.Map
 
-// logonKey is the same for logons that come to the same, whether by attributes, a URL or the PG* variables.
+// logonKey is the same for logons that agree in every parameter, whether by attributes, a URL or the PG* variables.
 func logonKey(config operators.Config) string {
 	logon := logonOf(config)
 	if key, known := logonKeys.Load(logon); known {
@@ -44,8 +39,7 @@ func logonKey(config operators.Config) string {
 	}
 	meant := logon
 	if parsed, err := logon.config(); err == nil {
-		address := fmt.Sprint(parsed.Host, ":", parsed.Port)
-		meant = Logon{address, cmp.Or(parsed.Database, parsed.User), logon.WorkingDatabase, parsed.User, parsed.Password}
+		meant = Logon{TdpId: parsed.Key(), WorkingDatabase: logon.WorkingDatabase}
 	}
 	if schema, err := logon.schema(); err == nil {
 		meant.WorkingDatabase = schema
@@ -66,59 +60,23 @@ func (l Logon) schema() (string, error) {
 	return parts[0], nil
 }
 
-// config puts the attributes in the URL, not in the parsed result, so that
-// .pgpass is searched for the user and database that they name.
-func (l Logon) config() (*pgconn.Config, error) {
-	address := "postgres://"
-	var settings []string
-	set := func(key, value string) {
-		if value != "" {
-			settings = append(settings, key+"="+strings.ReplaceAll(url.QueryEscape(value), "+", "%20"))
-		}
-	}
+func (l Logon) config() (*pglogon.Logon, error) {
+	address, over := "postgres://", map[string]string{"dbname": l.Database, "user": l.UserName, "password": l.UserPassword}
 	if strings.Contains(l.TdpId, "://") {
 		address = l.TdpId
+	} else if strings.ContainsAny(strings.TrimPrefix(l.TdpId, "@"), "@=") && !strings.HasPrefix(l.TdpId, "/") {
+		// As a host's name, its password would go to the name server and into messages.
+		return nil, operators.Refuse("the logon is not valid: TdpId is host[:port], a socket directory or a postgres:// URL")
 	} else if host, port, err := net.SplitHostPort(l.TdpId); err == nil {
-		set("host", host)
-		set("port", port)
+		over["host"], over["port"] = host, port
 	} else {
-		set("host", strings.Trim(l.TdpId, "[]"))
+		over["host"] = strings.Trim(l.TdpId, "[]")
 	}
-	set("dbname", l.Database)
-	set("user", l.UserName)
-	if len(settings) > 0 {
-		joint := "?"
-		if strings.Contains(address, "?") {
-			joint = "&"
-		}
-		address += joint + strings.Join(settings, "&")
-	}
-	config, err := pgconn.ParseConfig(address)
+	config, err := pglogon.Parse(address, over)
 	if err != nil {
-		// The driver's message quotes the URL, and masks passwords only as best it can.
-		cause := ""
-		if !strings.Contains(l.TdpId, "@") && !strings.Contains(l.TdpId, "password") {
-			cause = ": " + cmp.Or(errors.Unwrap(err), err).Error()
-		}
-		return nil, operators.Refuse("the logon is not valid%s; TdpId is host[:port] or a postgres:// URL with special characters percent-encoded", cause)
+		return nil, operators.Refuse("the logon is not valid: %w", err)
 	}
-	config.Password = cmp.Or(l.UserPassword, config.Password)
-	config.RuntimeParams["client_encoding"] = "UTF8"
 	return config, nil
-}
-
-// requireTLS drops the ways of connecting that would send data over a network unencrypted.
-func requireTLS(config *pgconn.Config) error {
-	ways := append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
-	ways = slices.DeleteFunc(ways, func(way *pgconn.FallbackConfig) bool {
-		local := strings.HasPrefix(way.Host, "/") || way.Host == "localhost" || net.ParseIP(way.Host).IsLoopback()
-		return way.TLSConfig == nil && !local
-	})
-	if len(ways) == 0 {
-		return operators.Refuse("DataEncryption is on, and sslmode is disable; change one of them")
-	}
-	config.Host, config.Port, config.TLSConfig, config.Fallbacks = ways[0].Host, ways[0].Port, ways[0].TLSConfig, ways[1:]
-	return nil
 }
 
 // timeouts are the attributes that bound waiting.
