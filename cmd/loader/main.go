@@ -60,7 +60,7 @@ Exit codes:
 	addGroup(root, "Look at jobs:", statusCommand(app), historyCommand(app), rejectsCommand(app))
 	addGroup(root, "Control jobs:", terminateCommand(app), pauseCommand(app), resumeCommand(app), checkpointCommand(app),
 		catchupCommand(app), rateCommand(app), abandonCommand(app))
-	root.AddCommand(initCommand(app), operatorsCommand(app), linkTPTCommand(app), manCommand(app))
+	root.AddCommand(initCommand(app), setupCommand(app), operatorsCommand(app), linkTPTCommand(app), manCommand(app))
 	root.InitDefaultCompletionCmd()
 	// By itself it would print its help, and exit 0, for a shell that it does not know.
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // RejectTable takes the rejects that have no error table. Only `loader setup`
@@ -47,4 +48,14 @@ func Making(ddl []string, schema string, tables []string) (statements []string) 
 		}
 	}
 	return statements
+}
+
+var plainWord = regexp.MustCompile(`^\w+$`)
+
+// ShellWord quotes a word of a `loader setup` that the user may copy.
+func ShellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -24,18 +24,16 @@ type rejectSource struct {
 	RunID, Step, ErrorTable, File string
 	// Named is the error table as it was noted. ErrorTable is empty if it is gone.
 	Named string
-	Frame record.Frame
-	Noted time.Time
+	// Shared means that it is the one that setup made, which says whose each reject is.
+	Shared bool
+	Frame  record.Frame
+	Noted  time.Time
 }
 
 // ReadRejects visits, in input order, what the latest run that wrote to a table rejected.
 // dropped hears of each error table that held some of that and is gone.
 func ReadRejects(ctx context.Context, logon Logon, tableName string, dropped func(errorTable string), visit func(StoredReject) error) error {
-	link, err := newLink(logon, timeouts{silence: time.Minute}, "loader")
-	if err != nil {
-		return err
-	}
-	c, err := link.connect(ctx)
+	c, err := connectOnce(ctx, logon)
 	if err != nil {
 		return err
 	}
@@ -56,7 +54,11 @@ func ReadRejects(ctx context.Context, logon Logon, tableName string, dropped fun
 		if source.Named != "" && source.ErrorTable == "" {
 			dropped(source.Named)
 		}
-		if one := "SELECT " + errorColumnNames + " FROM " + source.ErrorTable; source.ErrorTable != "" && !slices.Contains(selects, one) {
+		one := "SELECT " + errorColumnNames + ", $2::text AS table_name FROM " + source.ErrorTable
+		if source.Shared {
+			one = "SELECT " + errorColumnNames + ", table_name FROM " + source.ErrorTable
+		}
+		if source.ErrorTable != "" && !slices.Contains(selects, one) {
 			selects = append(selects, one)
 		}
 	}
@@ -66,8 +68,8 @@ func ReadRejects(ctx context.Context, logon Logon, tableName string, dropped fun
 	// Rejects of one block may be in two tables, so the times order only the files.
 	list := q(`SELECT json_build_object('Job', job_name, 'RunID', run_id, 'Step', step, 'File', source_file, 'Line', source_line,
 	    'Raw', encode(raw_record, 'base64'), 'Column', error_column, 'Code', error_code, 'Message', error_message)
-	  FROM (`+strings.Join(selects, " UNION ALL ")+`) rejects WHERE run_id = $1
-	  ORDER BY min(rejected_at) OVER (PARTITION BY step, source_file), source_file, source_line`, sources[0].RunID)
+	  FROM (`+strings.Join(selects, " UNION ALL ")+`) rejects WHERE run_id = $1 AND table_name = $2
+	  ORDER BY min(rejected_at) OVER (PARTITION BY step, source_file), source_file, source_line`, sources[0].RunID, t.Name)
 	_, err = c.stream(ctx, list, func(row [][]byte) error {
 		var stored StoredReject
 		if err := json.Unmarshal(row[0], &stored); err != nil {
@@ -93,8 +95,8 @@ func latestSources(ctx context.Context, c *conn, t *table) ([]rejectSource, erro
 		var more []rejectSource
 		// The name is resolved and quoted again, since others may write to this table.
 		if err := c.scan(ctx, &more, q(`SELECT json_agg(json_build_object('RunID', run_id, 'Step', step, 'File', source_file, 'Frame', frame,
-		    'Noted', noted_at, 'Named', error_table, 'ErrorTable', to_regclass(nullif(error_table, ''))::text))
-		  FROM `+schema+`.loader_reject_source WHERE table_name = $1`, t.Name)); err != nil {
+		    'Noted', noted_at, 'Named', error_table, 'Shared', error_table = $2, 'ErrorTable', to_regclass(nullif(error_table, ''))::text))
+		  FROM `+schema+`.loader_reject_source WHERE table_name = $1`, t.Name, sharedIn(schema))); err != nil {
 			return nil, err
 		}
 		sources = append(sources, more...)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"loader/internal/pgsetup"
 	"loader/internal/sqltext"
 	"loader/operators"
 )
@@ -23,6 +24,17 @@ var errorColumns = []string{
 }
 
 const errorColumnNames = "job_name, run_id, step, source_file, source_line, raw_record, error_column, error_code, error_message, rejected_at"
+
+// sharedErrorTable makes the table that takes rejects after `loader setup`. It
+// says whose each one is, and has a key so that a subscriber can delete quickly.
+var sharedErrorTable = []string{
+	"CREATE TABLE IF NOT EXISTS %[1]s." + pgsetup.RejectTable + " (\n\t   " + strings.Join(errorColumns, ", ") + `,
+	   table_name text, target int, id uuid PRIMARY KEY DEFAULT gen_random_uuid())`,
+	"CREATE INDEX IF NOT EXISTS loader_reject_record_run ON %[1]s." + pgsetup.RejectTable + " (run_id)",
+}
+
+// sharedIn is that table's name, as format('%I.%I') spells it.
+func sharedIn(schema string) string { return schema + "." + pgsetup.RejectTable }
 
 // maxName is the server's limit on a name, in bytes.
 const maxName = 63
@@ -82,36 +94,84 @@ func (k *consumer) errorTable(ctx context.Context, c *conn, target int, home *ta
 	if err != nil {
 		return "", err
 	}
-	candidates := []string{schema + "." + sqltext.QuoteName(name)}
 	if home != nil && !home.SchemaCreatable && name == withSuffix(home.Bare, "_et") {
-		candidates = slices.Insert(candidates, 0, sqltext.QuoteName(home.Schema, name)) // made for the role beforehand
+		// It may have been made for the role beforehand.
+		if found, err := findErrorTable(ctx, c, sqltext.QuoteName(home.Schema), name); err != nil || found.Usable {
+			return found.Name, err
+		}
 	}
-	for n := 0; ; n++ {
-		if n == len(candidates) {
-			candidates = append(candidates, schema+"."+sqltext.QuoteName(withSuffix(name, strconv.Itoa(n+1))))
-		}
-		var found struct {
-			Name   string
-			Usable bool
-		}
-		look := q(`SELECT json_build_object('Name', format('%I.%I', nspname, relname), 'Usable', has_table_privilege(c.oid, 'INSERT') AND (
-		    SELECT array_agg(attname || ' ' || format_type(atttypid, NULL)) FROM pg_attribute WHERE attrelid = c.oid) @> string_to_array($2, ','))
-		  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($1)`, candidates[n], strings.Join(errorColumns, ","))
-		if err := c.scan(ctx, &found, look); err != nil {
-			return "", err
-		}
-		if found.Name == "" && strings.HasPrefix(candidates[n], schema+".") {
-			err := c.scan(ctx, &found, lockName(candidates[n]),
-				q("CREATE TABLE IF NOT EXISTS "+candidates[n]+" ("+strings.Join(errorColumns, ", ")+")"),
-				q(fmt.Sprintf("COMMENT ON TABLE %s IS 'Records rejected by loader, format %d'", candidates[n], format)), look)
-			if err != nil {
-				return "", fmt.Errorf("creating the error table %s: %w; name one that the role may write to with ErrorTable", candidates[n], err)
+	for n, bare := 1, name; ; {
+		found, err := findErrorTable(ctx, c, schema, bare)
+		if err == nil && found.Name == "" {
+			var place string
+			switch place, err = k.errorSchema(ctx, c, schema); {
+			case err != nil:
+			case place == "":
+				return sharedIn(k.book.schema), nil
+			case place != schema:
+				schema, n, bare = place, 1, name
+				continue
+			default:
+				found, err = createErrorTable(ctx, c, schema, bare)
 			}
 		}
-		if found.Usable {
-			return found.Name, nil
+		if err != nil || found.Usable {
+			return found.Name, err
 		}
+		n++
+		bare = withSuffix(name, strconv.Itoa(n))
 	}
+}
+
+// errorSchema says where an error table that is wanted in a schema may be made:
+// nowhere once setup has been run, and never where a subscriber would halt at it.
+func (k *consumer) errorSchema(ctx context.Context, c *conn, wanted string) (string, error) {
+	own, err := usableShelf(ctx, c, k.book.schema)
+	if err != nil || own.has(pgsetup.RejectTable) {
+		return "", err
+	}
+	if there, err := shelfOf(ctx, c, wanted, nil); err != nil || there.Publication == "" {
+		return wanted, err
+	}
+	return own.schema, nil
+}
+
+// foundTable has no Name if there is no such table.
+type foundTable struct {
+	Name   string
+	Usable bool
+}
+
+// errorShaped is true of a row c of pg_class that has an error table's columns, which are $1.
+const errorShaped = `(SELECT array_agg(attname || ' ' || format_type(atttypid, NULL)) FROM pg_attribute WHERE attrelid = c.oid) @> string_to_array($1, ',')`
+
+// findErrorTable reads pg_class itself, since to_regclass may miss a table made while the transaction waited.
+func findErrorTable(ctx context.Context, c *conn, schema, bare string, first ...query) (found foundTable, err error) {
+	err = c.scan(ctx, &found, append(first, q(`
+	  SELECT json_build_object('Name', format('%I.%I', nspname, relname), 'Usable', has_table_privilege(c.oid, 'INSERT') AND `+errorShaped+`)
+	  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE n.oid = to_regnamespace($2) AND relname = $3::name`,
+		strings.Join(errorColumns, ","), schema, bare))...)
+	return found, err
+}
+
+func createErrorTable(ctx context.Context, c *conn, schema, bare string) (foundTable, error) {
+	name := schema + "." + sqltext.QuoteName(bare)
+	// Another job may get there first.
+	found, err := findErrorTable(ctx, c, schema, bare, lockName(name))
+	if err == nil && found.Name == "" {
+		found, err = findErrorTable(ctx, c, schema, bare,
+			q("CREATE TABLE "+name+" ("+strings.Join(errorColumns, ", ")+")"), q(identify(name)),
+			q(fmt.Sprintf("COMMENT ON TABLE %s IS 'Records rejected by loader, format %d'", name, format)))
+	}
+	if err != nil {
+		return found, fmt.Errorf("creating the error table %s: %w; name one that the role may write to with ErrorTable, or have loader setup run", name, err)
+	}
+	return found, nil
+}
+
+// identify lets rows be deleted from an error table that is published.
+func identify(errorTable string) string {
+	return "ALTER TABLE " + errorTable + " REPLICA IDENTITY FULL"
 }
 
 // destination groups rejects that go to one error table.
@@ -181,8 +241,21 @@ func (k *consumer) insertRejects(c *conn, table string, rejects []reject) query 
 		insert.unnest(files, "file"), insert.unnest(lines, "line"), insert.unnest(raws, "raw"),
 		insert.unnest(columns, "col"), insert.unnest(codes, "code"), insert.unnest(messages, "message"),
 	}
-	insert.sql = "INSERT INTO " + table + " (" + errorColumnNames + `)
-	  SELECT $1, $2, $3, file, line, raw, nullif(col, ''), code, message, clock_timestamp() FROM (SELECT ` + strings.Join(items, ", ") + ") rejects"
+	names, values := errorColumnNames, "$1, $2, $3, file, line, raw, nullif(col, ''), code, message, clock_timestamp()"
+	if table == sharedIn(k.book.schema) {
+		homes, targets := textArray(n), textArray(n)
+		for _, r := range rejects {
+			var home string
+			if t := k.home(r); t != nil {
+				home = t.Name
+			}
+			homes.addBytes([]byte(home))
+			targets.addBytes(strconv.AppendInt(nil, int64(k.sink.Targets[r.Target].Index), 10))
+		}
+		items = append(items, insert.unnest(homes, "home"), insert.unnest(targets, "target"))
+		names, values = names+", table_name, target", values+", nullif(home, ''), target::int"
+	}
+	insert.sql = "INSERT INTO " + table + " (" + names + ") SELECT " + values + " FROM (SELECT " + strings.Join(items, ", ") + ") rejects"
 	return insert
 }
 
@@ -205,6 +278,13 @@ func (k *consumer) forgetRejects(ctx context.Context, c *conn, e *entry) ([]quer
 	run := k.sink.Run
 	var queries []query
 	for _, name := range e.Position.ErrorTables {
+		if name == sharedIn(k.book.schema) {
+			queries = append(queries,
+				q("DELETE FROM "+name+" WHERE job_name = $1 AND run_id = $2 AND step = $3 AND target = $4", run.Job, run.RunID, e.Step, e.Target),
+				k.book.q(`DELETE FROM @.loader_reject_source s WHERE job_name = $1 AND run_id = $2 AND step = $3 AND error_table = $4 AND NOT EXISTS (
+				  SELECT FROM `+sharedIn("@")+` WHERE (run_id, step, table_name, source_file) = ($2, $3, s.table_name, s.source_file))`, run.RunID, e.Step, name))
+			continue
+		}
 		var exists bool
 		if err := c.scan(ctx, &exists, q("SELECT to_json(to_regclass($1) IS NOT NULL)", name)); err != nil {
 			return nil, err

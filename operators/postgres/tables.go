@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -50,6 +49,7 @@ ORDER BY array_position(current_schemas(false), nspname), nspname <> $1, nspname
 type shelf struct {
 	// schema is quoted.
 	schema string
+	Exists bool
 	// Tables says of each that exists whether the role may read and change it.
 	Tables map[string]bool
 	// Publication takes in any table of the schema.
@@ -57,11 +57,11 @@ type shelf struct {
 }
 
 const shelfSQL = `
-SELECT json_build_object('Publication', ` + pgsetup.Published + `, 'Tables', (
+SELECT json_build_object('Exists', true, 'Publication', ` + pgsetup.Published + `, 'Tables', (
   SELECT json_object_agg(relname, has_table_privilege(oid, 'SELECT') AND has_table_privilege(oid, 'INSERT')
     AND has_table_privilege(oid, 'UPDATE') AND has_table_privilege(oid, 'DELETE'))
   FROM pg_class WHERE relnamespace = n.oid AND relname = ANY (string_to_array($2, ',')::name[])))
-FROM pg_namespace n WHERE quote_ident(nspname) = $1`
+FROM pg_namespace n WHERE oid = to_regnamespace($1)`
 
 func shelfOf(ctx context.Context, c *conn, schema string, tables []string) (shelf, error) {
 	s := shelf{schema: schema}
@@ -194,7 +194,7 @@ func usableShelf(ctx context.Context, c *conn, schema string) (shelf, error) {
 func refusePublished(c *conn, s shelf) error {
 	setup, who := setupCommand(c, s), "this job's logon or an administrator's"
 	if !s.has("loader_owner") { // setup then chooses the schema as the job did
-		setup, who = "loader setup -d "+shellWord(c.link.config.Database), "this job's logon"
+		setup, who = "loader setup -d "+pgsetup.ShellWord(c.link.config.Database), "this job's logon"
 	}
 	return operators.Refuse("%w (%s): %s.\nOn each subscriber, run the SQL from: %s --print\nThen, with %s, run: %[4]s",
 		operators.ErrNoLedger, c.link.where, pgsetup.Halting(s.Publication, s.schema), setup, who)
@@ -207,18 +207,9 @@ func needsSetup(c *conn, s shelf, why string) error {
 
 // setupCommand serves this logon's role and tables, whoever runs it.
 func setupCommand(c *conn, s shelf) string {
-	command := "loader setup -d " + shellWord(c.link.config.Database) + " --schema " + shellWord(s.schema)
+	command := "loader setup -d " + pgsetup.ShellWord(c.link.config.Database) + " --schema " + pgsetup.ShellWord(s.schema)
 	if c.pg.ParameterStatus("is_superuser") != "on" {
-		command += " --grant " + shellWord(c.link.config.User)
+		command += " --grant " + pgsetup.ShellWord(c.link.config.User)
 	}
 	return command
-}
-
-var plainWord = regexp.MustCompile(`^\w+$`)
-
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
