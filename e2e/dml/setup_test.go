@@ -172,4 +172,3 @@ func TestTargetsShareTheTableThatSetupMade(t *testing.T) {
 	raw("b")
 	r.has("SELECT to_regclass('errors'), (SELECT count(*) FROM a), (SELECT count(*) FROM b)", "NULL|3|4")
 }
-

@@ -206,7 +206,7 @@ func TestFileThatChangedIsNotArchived(t *testing.T) {
 	d.expect("the archived file holds", d.Read("done/1"), lines(1, 3))
 }
 
-func TestNewFileUnderAnArchivedNameIsNew(t *testing.T) {
+func TestNewFileUnderAnArchivedNameLoadsUnlessItIsTheSame(t *testing.T) {
 	d := newDesk(t, pair)
 	d.reads(stream, "", scanned)
 	d.Write("in/a.txt", lines(1, 1))
@@ -217,7 +217,7 @@ func TestNewFileUnderAnArchivedNameIsNew(t *testing.T) {
 	d.terminate(p)
 	d.deliver("in/a.txt", lines(2, 2))
 	d.awaitArchive(d.Start(job()...), "a.1.txt a.2.txt a.txt")
-	d.holds(rows(1, 2) + "; 2|n2")
+	d.holds(rows(1, 2))
 	d.expect("the first file holds", d.Read("done/a.txt"), lines(1, 1))
 }
 

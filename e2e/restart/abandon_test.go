@@ -2,6 +2,7 @@ package restart
 
 import (
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -72,4 +73,42 @@ func TestAbandonAfterADamagedJournal(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAbandonLeavesALiveRunAndAnotherScriptsAlone(t *testing.T) {
+	j := newJob(t)
+	p, stranger := j.trickle(), *j.Site
+	j.Run("pause", "nightly").Exits(0)
+	stranger.StateDir = t.TempDir()
+	stranger.Run("abandon", "nightly", "-f", "job.tpt", "-v", "vars.toml").Exits(8).Says("is running", "loader terminate nightly")
+	j.Run("terminate", "nightly").Exits(0)
+	p.Exits(16)
+
+	j.script(prepare, dataStep("other", "INSERT INTO items VALUES (:n, :note);", "@Input"))
+	stranger.Run("abandon", "nightly", "-f", "job.tpt", "-v", "vars.toml").Exits(8).Says("step fill, which is not in this script")
+	j.abandonWithScript().Exits(8).Says("step fill, which is not in this script")
+	j.script(prepare, fill, report)
+	j.run(set("StreamRate=0")...).Exits(0)
+	j.isFinished(100)
+}
+
+func TestAbandonReportsWhatReallyStays(t *testing.T) {
+	j := newJob(t)
+	j.Write("vars.toml", variables+"FileReaderArchiveDirectoryPath = 'done'\n")
+	j.run("--stop-after", "fill").Exits(16)
+	j.db.Exec("TRUNCATE items")
+	p := j.abandonWithScript().Exits(0).Says("applied 100 records, and since then public.items was emptied", "archived 1 file", "done/a.txt")
+	if strings.Contains(p.Output(), "stay in") {
+		t.Errorf("no rows stay:\n%s", p.Output())
+	}
+}
+
+func TestTheRunAfterAnAbandonedOneLoadsWhatIsMissing(t *testing.T) {
+	j := newJob(t, fill, dataStep("more", "INSERT INTO items VALUES (:n, :note);", "'more.txt'"))
+	j.Write("more.txt", records(101, 150))
+	j.killAt(121)
+	j.Run("abandon", "nightly").Exits(0)
+	j.run().Exits(0).Says("Passing over in/a.txt", "first 20 records of more.txt")
+	j.hasItems(150)
+	j.run().Exits(8).Says("--again")
 }

@@ -161,3 +161,21 @@ func TestABacklogSwapsThereAndBackOnce(t *testing.T) {
 	p.Exits(16)
 	j.hasItems(700)
 }
+
+func TestOverlappingCheckpointsLeaveTheJobRunning(t *testing.T) {
+	j := newJob(t)
+	g := j.gate(51)
+	p := g.holds(j.start())
+	first, second := j.Start("checkpoint", "nightly"), j.Start("checkpoint", "nightly")
+	// Each status takes as long to be answered as a checkpoint takes to be heard.
+	for range 5 {
+		if state := j.Status("nightly").State; state != runner.StateRunning {
+			t.Errorf("the job is %s", state)
+		}
+	}
+	g.open()
+	first.Wait()
+	second.Wait()
+	p.Exits(0)
+	j.isFinished(100)
+}

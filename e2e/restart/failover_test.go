@@ -91,3 +91,64 @@ func TestAFailoverThatCannotBeRewoundIsRefused(t *testing.T) {
 		j.isFinished(100)
 	})
 }
+
+// failOver runs the job as far as its report, over three files that it archives, and
+// fails over to a copy that was made at a record. At 0 the copy is from before the run.
+func (j *job) failOver(record int, kill bool, args ...string) (p *loadertest.Process) {
+	j.Write("vars.toml", variables+"FileReaderArchiveDirectoryPath = 'done'\n")
+	j.Write("in/a.txt", records(1, 20))
+	j.Write("in/b.txt", records(21, 60))
+	j.Write("in/c.txt", records(61, 100))
+	s := standby{j, j.viaProxy()}
+	if record > 0 {
+		p = j.gate(record).holds(j.start(args...))
+	}
+	s.copy()
+	g := j.gate("report")
+	if s.proxy.Thaw(); record == 0 {
+		p = j.start(args...)
+	}
+	if g.holds(p); kill {
+		p.Kill()
+	}
+	j.Read("done/c.txt")
+	s.promote()
+	return p
+}
+
+func TestAFailoverThatTakesTheJournalBackTooReadsTheArchiveAgain(t *testing.T) {
+	thorough(t)
+	t.Parallel()
+	for name, record := range map[string]int{"in mid-step": 31, "before the run": 0} {
+		t.Run(name, func(t *testing.T) {
+			j, store := newJob(t), []string{"--store", "postgres://"}
+			j.failOver(record, true, store...)
+			j.Write("in/d.txt", records(101, 110))
+			j.killAt(81, store...)
+			j.run(store...).Exits(0)
+			j.hasItems(110)
+			j.expect("SELECT * FROM audit ORDER BY what", "prepare|NULL\nreport|110")
+			if archive, err := os.ReadDir(j.Path("done")); err != nil || len(archive) != 4 {
+				t.Errorf("the archive holds %v: %v", archive, err)
+			}
+		})
+	}
+}
+
+func TestARunThatAFailoverLostWholeStartsAgain(t *testing.T) {
+	thorough(t)
+	t.Parallel()
+	t.Run("while the job runs", func(t *testing.T) {
+		j := newJob(t)
+		j.failOver(0, false).Exits(0).Says("has lost commits")
+		j.isFinished(100)
+	})
+	t.Run("at the next launch", func(t *testing.T) {
+		j := newJob(t)
+		j.run().Exits(0)
+		j.db.Exec("TRUNCATE items, audit")
+		j.failOver(0, true)
+		j.run().Exits(0).Says("has lost commits")
+		j.isFinished(100)
+	})
+}

@@ -32,6 +32,10 @@ func TestARunStoredInFormat1Resumes(t *testing.T) {
 	j.expect("SELECT convert_from(raw_record, 'UTF8') LIKE 'bad|%', count(*), count(DISTINCT run_id) FROM items_et GROUP BY 1", "t|4|2")
 	j.Run("rejects", "-t", "items", "--raw").Exits(0).Says("bad|applied", "bad|staged")
 	j.Run("history", "nightly").Exits(0).Says("nightly-1", "monday", "nightly-2")
+
+	// The step that finished in format 1 and the one that was resumed are both in the load history.
+	j.run("-j", "next", "-s", "more").Exits(8).Says("already has more.txt")
+	j.run("-j", "other").Exits(8).Says("already has in/a.txt")
 }
 
 func (j *job) rewrite(name, old, text string) {

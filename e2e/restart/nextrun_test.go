@@ -118,7 +118,7 @@ func TestANewFileDoesNotHideOneThatWasLoaded(t *testing.T) {
 	j.Write("part1.txt", records(1, 3))
 	j.run().Exits(0)
 	j.Write("part2.txt", records(4, 6))
-	j.run().Exits(8).Says("part1.txt", "--again")
+	j.run().Exits(0).Says("Passing over part1.txt")
 	j.Write("part1.txt", records(1, 3))
 	j.run().Exits(8).Says("part1.txt", "--again")
 	j.Write("part1.txt", records(7, 9))

@@ -89,7 +89,7 @@ func TestAnOldCopyOfTheJournalNeverRepeatsWork(t *testing.T) {
 		j.killAt(51)
 		old := j.elsewhere()
 		j.run().Exits(0)
-		j.run().Exits(0)
+		j.run("--again").Exits(0)
 		old.refuses(nil, "old copy", abandonHint)
 	})
 }

@@ -258,3 +258,19 @@ func TestPipeIsReadAgainFromAnyCommittedCursor(t *testing.T) {
 		t.Errorf("the pipe was opened %d times", opens)
 	}
 }
+
+// The place was noted, and another step took it before the move.
+func TestAPlaceInTheArchiveThatIsTakenIsGivenUp(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check(os.WriteFile("a", []byte("1\n"), 0o600))
+	j := newJob(reader([]string{"n"}, "FileName=a", "ArchiveDirectoryPath=done"))
+	_, end, err := j.drain(checkpoint.Cursor{})
+	check(err)
+	j.inputs["step"][0].Archive = "done/a"
+	check(os.Mkdir("done", 0o700))
+	check(os.WriteFile("done/a", []byte("other\n"), 0o600))
+	check(must(j.survey(end)).Archive(t.Context(), end))
+	if got := string(must(os.ReadFile("done/a"))) + string(must(os.ReadFile("done/a.1"))); got != "other\n1\n" || j.known()[0].Archive != "done/a.1" {
+		t.Errorf("the archive holds %q, and the journal says %+v", got, j.known()[0])
+	}
+}

@@ -81,7 +81,7 @@ func (f *Feed) match(ctx context.Context, inputs []*input, history operators.Loa
 		case err != nil: // it fails the step in its turn
 		case change == same:
 			matches[i] = match{repeated, load, true}
-		case query: // a result that begins like the last is another result
+		case query && load.End.AtEnd: // a result that begins like the last is another result
 		case change == longer:
 			matches[i] = match{grown, load, true}
 		case change == extended:
