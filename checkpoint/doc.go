@@ -23,12 +23,17 @@
 //     so every position points into the list.
 //  5. An input is archived only behind every target's position, and its place
 //     in the archive is in the journal before it moves. Whatever is lost, it
-//     can be found and read again.
+//     can be found and read again. If the journal can be lost with the target,
+//     the place is also logged in the archive.
 //  6. After any doubt, such as a lost reply to COMMIT, nothing is assumed: the
 //     process ends its own leftover transactions and reads every position.
 //  7. A run ends in this order: journal complete, history, positions removed
 //     and owner marked finished, summary, journal removed. From each of these
 //     states the same command finishes the ending and loads nothing.
+//  8. A table's load history commits with the position, and says which inputs
+//     the table has. What it decides for an input is in the journal's list. A
+//     commit fails if another run has loaded the same file since that decision,
+//     or if the table is no longer the one that the position counts.
 //
 // The obvious design, a barrier that drains all connections and then writes a
 // checkpoint file, was dropped: the file cannot commit with the data, so a

@@ -220,6 +220,16 @@ func TestAHistoryEndsWithItsRows(t *testing.T) {
 	})
 }
 
+func TestAViewsHistoryGoesByTheTableUnderIt(t *testing.T) {
+	d := newDesk(t, pair)
+	d.db.Exec("ALTER TABLE t RENAME TO under; CREATE VIEW t AS SELECT * FROM under WHERE id > 5")
+	d.Write("a.csv", csv(1, 2))
+	d.load("a.csv").Exits(0)
+	d.load("a.csv").Exits(8)
+	d.db.Exec("DELETE FROM under")
+	d.load("a.csv").Exits(0)
+}
+
 func TestAHistorySurvivesARestoreThatChangesOIDs(t *testing.T) {
 	d := newDesk(t, pair)
 	d.Write("a.csv", csv(1, 2))

@@ -14,12 +14,12 @@ func TestAFinishedRecoveryIDRefusesOtherWork(t *testing.T) {
 	j.run(id...).Exits(0)
 	other := pgtest.NewDatabase(t)
 	other.Exec(tables)
-	j.refuses(slices.Concat(id, set("Database='"+other.Name+"'")), "the target of step fill", "a recovery id of its own")
+	j.refuses(slices.Concat(id, set("Database='"+other.Name+"'")), "the servers or databases", "a recovery id of its own")
 	for range 2 { // the second time only the target knows the id
 		j.run(slices.Concat(id, set("Consumer='$UPDATE',StreamPack=3"))...).Exits(0).Says("has finished before")
 		j.run(slices.Concat(id, set("Input='other.txt'"))...).Exits(8).Says("the input of step fill")
 		j.script(prepare, fill, sqlStep("report", "SELECT 1;"))
-		j.run(id...).Exits(8).Says("step report")
+		j.run(id...).Exits(8).Says("the script")
 		j.script(prepare, fill, report)
 		j.StateDir = t.TempDir()
 	}

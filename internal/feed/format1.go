@@ -150,5 +150,5 @@ func lastFormat1(texts []json.RawMessage, pattern string) *operators.Load {
 		return nil
 	}
 	last := checkpoint.Input{Name: notes[i].Last, Stamp: "unknown"}
-	return &operators.Load{Name: HistoryName(last, false), End: checkpoint.Cursor{Name: last.Name}}
+	return &operators.Load{Name: storedName(last, false), End: checkpoint.Cursor{Name: last.Name}}
 }

@@ -33,8 +33,26 @@ type match struct {
 	latest bool
 }
 
-// HistoryName is the name under which a load history keeps an input.
-func HistoryName(in checkpoint.Input, query bool) string {
+// Loads lists what a step has consumed of its inputs, from an index on and up to a cursor.
+func Loads(inputs []checkpoint.Input, sources []*Source, from int, to checkpoint.Cursor) (loads []operators.Load) {
+	for _, in := range inputs[min(from, len(inputs)):min(to.Input+1, len(inputs))] {
+		end, began := in.End, int64(0)
+		if in.Index == to.Input {
+			end = &to
+		}
+		if in.From != nil {
+			began = in.From.Record
+		}
+		if end != nil && end.Record > began {
+			query := in.Source < len(sources) && sources[in.Source].Policy.Query
+			loads = append(loads, operators.Load{Name: storedName(in, query), Modified: in.Modified, End: *end})
+		}
+	}
+	return loads
+}
+
+// storedName is the name under which a load history keeps an input.
+func storedName(in checkpoint.Input, query bool) string {
 	if query {
 		return fmt.Sprint(in.Name, " ", in.Source+1)
 	}
@@ -45,7 +63,7 @@ func HistoryName(in checkpoint.Input, query bool) string {
 }
 
 func (f *Feed) historyName(in *input) string {
-	return HistoryName(in.Input, f.Sources[in.Source].Policy.Query)
+	return storedName(in.Input, f.Sources[in.Source].Policy.Query)
 }
 
 func (f *Feed) asLoads(inputs []*input) []operators.Load {

@@ -102,7 +102,7 @@ func (p *pass) positionAt(s *site, step string, target int) checkpoint.Position 
 
 // estranged reports whether a site cannot speak for a target of the journal.
 // A database without the run is taken for a failover by a process that has just
-// lost its connection, or if it is at the same address and its last run is an
+// lost its connection, or if it has the same address and its last run is an
 // earlier one. Otherwise someone may have deleted the positions and left the rows.
 func (p *pass) estranged(s *site, state *checkpoint.Step, target checkpoint.Target) bool {
 	if s == nil || s.account.ID != target.Ledger {
@@ -111,8 +111,7 @@ func (p *pass) estranged(s *site, state *checkpoint.Step, target checkpoint.Targ
 	// A data step has a position from its start, other steps from their first commit.
 	hadPosition := begun(state) && state.Rules != nil || moved(target.Position)
 	atWork := s.again && len(p.claimed) > 0
-	last, address := s.memo(), targetOf+state.Name
-	wentBack := s.account.Finished && last.sequence() < p.journal.Sequence && p.journal.Request[address] == p.request[address]
+	wentBack := s.account.Finished && s.memo().sequence() < p.journal.Sequence && p.journal.Request[theServers] == p.request.digests[theServers]
 	return !atWork && !wentBack && !s.claimed && (s.account.RunID != p.journal.RunID || hadPosition && len(s.account.Positions) == 0)
 }
 

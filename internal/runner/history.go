@@ -31,24 +31,10 @@ func (d *dataStep) histories(ctx context.Context, columns []operators.Column) (a
 }
 
 // loads lists, for a load history, what a step has consumed up to a cursor.
-func (r *Runner) loads(step string, sources []*feed.Source, from int, to checkpoint.Cursor) (loads []operators.Load) {
+func (r *Runner) loads(step string, sources []*feed.Source, from int, to checkpoint.Cursor) []operators.Load {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	inputs := r.inputs[step]
-	for _, in := range inputs[min(from, len(inputs)):min(to.Input+1, len(inputs))] {
-		end, began := in.End, int64(0)
-		if in.Index == to.Input {
-			end = &to
-		}
-		if in.From != nil {
-			began = in.From.Record
-		}
-		if end != nil && end.Record > began {
-			query := in.Source < len(sources) && sources[in.Source].Policy.Query
-			loads = append(loads, operators.Load{Name: feed.HistoryName(in, query), Modified: in.Modified, End: *end})
-		}
-	}
-	return loads
+	return feed.Loads(r.inputs[step], sources, from, to)
 }
 
 // refuseRepeat keeps a step that has not begun from running for nothing, or from loading what may be there.

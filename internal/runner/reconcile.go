@@ -87,7 +87,7 @@ func (p *pass) reconcile(ctx context.Context) error {
 		p.upgradeFormat1(job)
 	}
 	if !p.journal.Complete {
-		p.edit(func() { p.journal.Request = p.request })
+		p.edit(func() { p.journal.Request = p.request.digests })
 	}
 	if !p.stored { // an abandoned run's files, or those of one that was killed as it ended
 		p.removeScratch()

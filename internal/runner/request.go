@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"reflect"
@@ -17,33 +18,47 @@ import (
 
 // This file holds a run to what it was asked to do.
 
-// The beginnings of keys of Journal.Request.
+// The keys of Journal.Request. A step's name follows inputOf.
 const (
-	inputOf  = "the input of step "
-	targetOf = "the target of step "
+	inputOf    = "the input of step "
+	theScript  = "the script or its variables"
+	theServers = "the servers or databases"
 )
+
+// request is what an attempt was asked to do.
+type request struct {
+	steps   []string
+	digests map[string]string
+}
 
 // requestOf digests a job's script, and its inputs and targets as the command
 // names them. Operators, tuning and credentials are no part of it.
-func (r *Runner) requestOf(ctx context.Context, job *script.Job) map[string]string {
-	request := map[string]string{}
+func (r *Runner) requestOf(ctx context.Context, job *script.Job) request {
+	asked := request{digests: map[string]string{}}
+	var work []any
+	addresses := map[string]string{} // by the attributes that give them, since working one out reads files
+	var servers []string
+	visit := func(config operators.Config) {
+		key := fmt.Sprint(config.Spec.OpenLedger != nil, config.Values["TdpId"], config.Values["Database"], config.Values["WorkingDatabase"])
+		if _, known := addresses[key]; !known {
+			addresses[key] = strings.Join(address(ctx, config), " ")
+		}
+		servers = append(servers, addresses[key])
+	}
 	for _, step := range job.Steps {
 		rules, sources := r.rulesOf(step)
-		var work, targets, servers []any
+		asked.steps, work = append(asked.steps, step.Name), append(work, step.Name, step.Bypass, rules)
 		for _, target := range step.Targets {
-			work, targets = append(work, r.taskDigests(target)), append(targets, address(ctx, target.Config))
+			work = append(work, r.taskDigests(target))
+			visit(target.Config)
 		}
 		for _, source := range step.Sources {
-			servers = append(servers, address(ctx, source.Config))
-		}
-		request["step "+step.Name] = r.digest(rules, work, step.Bypass)
-		request[targetOf+step.Name] = r.digest(targets...)
-		if len(step.Sources) > 0 {
-			request[inputOf+step.Name] = r.digest(sources)
-			request["the source of step "+step.Name] = r.digest(servers...)
+			asked.digests[inputOf+step.Name] = r.digest(sources)
+			visit(source.Config)
 		}
 	}
-	return request
+	asked.digests[theScript], asked.digests[theServers] = r.digest(work...), r.digest(slices.Compact(servers))
+	return asked
 }
 
 // address says which server, database and schema an operator works on.
@@ -61,11 +76,11 @@ func (r *Runner) sameRequest(repeat *repeated) error {
 	run := repeat.run
 	var changed []string
 	if run.Request != nil {
-		changed = differences(run.Request, r.request)
+		changed = differences(run.Request, r.request.digests)
 	}
 	for _, step := range run.Steps { // all that format 1 kept
-		if run.Request == nil && r.request["step "+step.Name] == "" {
-			changed = append(changed, "step "+step.Name)
+		if run.Request == nil && !slices.Contains(r.request.steps, step.Name) {
+			changed = []string{theScript}
 		}
 	}
 	if len(changed) == 0 {
@@ -86,7 +101,7 @@ func (p *pass) vetRequest(ctx context.Context, job *script.Job) error {
 			if err := p.vetMissing(ctx, step, state.Missing); err != nil {
 				return err
 			}
-		case p.opts.RecoveryID != "" && known && then != p.request[key]:
+		case p.opts.RecoveryID != "" && known && then != p.request.digests[key]:
 			return operators.Refuse("recovery id %q belongs to the unfinished run %s, whose step %s names other input. Resubmit that run's command, and give this work a recovery id of its own; or, %s",
 				p.opts.RecoveryID, p.journal.JobID, step.Name, p.abandonHint())
 		}

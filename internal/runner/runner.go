@@ -34,8 +34,7 @@ type Runner struct {
 	memory  *feed.Memory
 	gate    *gate
 	lease   checkpoint.Lease
-	// request is what this attempt was asked to do, as Journal.Request holds it.
-	request map[string]string
+	request request
 
 	// stopping ends, with a *stopped, when the job is asked to stop; killing when it may not linger.
 	stopping, killing context.Context

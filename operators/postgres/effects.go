@@ -128,7 +128,7 @@ func (k *consumer) findCleared(ctx context.Context) (err error) {
 	return nil
 }
 
-func (m mark) empty() bool { return m.OID != 0 && !m.Filled && !m.occupied }
+func (m mark) empty() bool { return m.OID != 0 && !m.Filled && !m.hidden }
 
 // rowsGone reports whether anyone has emptied or recreated the table since its last load.
 func (h *history) rowsGone(ctx context.Context, c *conn, hadRows bool) (bool, error) {
@@ -139,7 +139,7 @@ func (h *history) rowsGone(ctx context.Context, c *conn, hadRows bool) (bool, er
 		return false, nil
 	case h.Mark.OID != h.now.OID:
 		return true, nil
-	case h.now.Parts > 1 && h.Mark.Parts > 2: // the other partitions keep their rows
+	case h.Mark.Parts > 2: // the other partitions keep their rows
 		return hasShrunk(ctx, c, h.Mark, h.now)
 	}
 	return truncated(ctx, c, h.Mark, h.now)

@@ -25,8 +25,11 @@ type mark struct {
 	// Parts counts the table and all that holds its rows; Newest is their greatest OID.
 	Parts  int    `json:"parts,omitempty"`
 	Newest uint32 `json:"newest,omitempty"`
-	// readable means that Filled is known. Otherwise occupied says whether it takes up any space.
-	readable, occupied bool
+	// holder is the table, or the one under a view, if the role may read it.
+	// Otherwise Filled only says whether it takes up any space.
+	holder string
+	// indirect marks a view or a foreign table; hidden means that row security may hide rows.
+	indirect, hidden bool
 	// witness is the ctid of the row that the last probe found. The next starts
 	// there, so that a step that deletes does not pass its dead rows with every block.
 	witness string
@@ -41,7 +44,7 @@ const partsSQL = `unnest(ARRAY(WITH RECURSIVE tree (id) AS (SELECT t.oid UNION S
     SELECT inhrelid FROM pg_inherits WHERE inhparent = id
     UNION ALL SELECT min(refobjid) FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
     WHERE ev_class = id AND ev_type = '1' AND refclassid = 'pg_class'::regclass AND refobjid <> id HAVING count(DISTINCT refobjid) = 1) below)
-  TABLE tree)) part (id) JOIN pg_class p ON p.oid = part.id`
+  TABLE tree)) WITH ORDINALITY part (id, n) JOIN pg_class p ON p.oid = part.id`
 
 // nodeSQL, over partsSQL, is the latest storage that has replaced a part's first. Adding a partition leaves it as it is.
 const nodeSQL = `coalesce(max(p.relfilenode) FILTER (WHERE p.relfilenode NOT IN (0, p.oid)), t.relfilenode)`
@@ -49,26 +52,34 @@ const nodeSQL = `coalesce(max(p.relfilenode) FILTER (WHERE p.relfilenode NOT IN 
 // withoutJIT is noJIT for use outside a transaction too.
 var withoutJIT = q("SELECT set_config('jit', 'off', true)")
 
+const probeSQL = `
+SELECT json_build_object('oid', t.oid::bigint, 'unlogged', parts.unlogged, 'definition', ` + definitionSQL + `,
+  'node', parts.node, 'parts', parts.count, 'newest', parts.newest, 'Indirect', t.relkind NOT IN ('r', 'p'),
+  'Holder', CASE WHEN readable THEN format('%I.%I', nspname, h.relname) END, 'Whole', has_table_privilege(h.oid, 'SELECT'),
+  'Occupied', (NOT readable OR row_security_active(h.oid)) AND (h.oid IS NULL OR EXISTS (SELECT FROM unnest(parts.ids) id WHERE pg_relation_size(id) > 0)))
+FROM pg_class t CROSS JOIN LATERAL (
+    SELECT ` + nodeSQL + `::bigint AS node, count(*), max(p.oid)::bigint AS newest, array_agg(p.oid) AS ids,
+      bool_or(p.relpersistence = 'u' AND (p.oid = t.oid OR t.relkind = 'v')) AS unlogged,
+      (array_agg(p.oid ORDER BY part.n) FILTER (WHERE p.relkind IN ('r', 'p')))[1] AS holder FROM ` + partsSQL + `) parts
+  LEFT JOIN pg_class h ON h.oid = parts.holder LEFT JOIN pg_namespace n ON n.oid = h.relnamespace,
+  LATERAL (SELECT coalesce(has_any_column_privilege(h.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), false)) rights (readable)
+WHERE t.oid = to_regclass($1)`
+
 // probe marks the table that an earlier mark names, as it is now.
 func probe(ctx context.Context, c *conn, earlier mark) (mark, error) {
 	var found struct {
 		mark
-		Readable, Whole, Occupied bool
+		Holder                    string
+		Indirect, Whole, Occupied bool
 	}
-	name := earlier.Name
-	err := c.scan(ctx, &found, withoutJIT, q(`
-	  SELECT json_build_object('oid', t.oid::bigint, 'unlogged', t.relpersistence = 'u', 'definition', `+definitionSQL+`,
-	    'node', parts.node, 'parts', parts.count, 'newest', parts.newest, 'Readable', readable, 'Whole', has_table_privilege(t.oid, 'SELECT'),
-	    'Occupied', NOT readable AND (NOT parts.stored OR EXISTS (SELECT FROM unnest(parts.ids) id WHERE pg_relation_size(id) > 0)))
-	  FROM pg_class t, LATERAL (SELECT t.relkind IN ('r', 'p') AND has_any_column_privilege(t.oid, 'SELECT')) rights (readable),
-	    LATERAL (SELECT `+nodeSQL+`::bigint AS node, count(*), max(p.oid)::bigint AS newest, array_agg(p.oid) AS ids,
-	      bool_or(p.relfilenode <> 0) AS stored FROM `+partsSQL+`) parts
-	  WHERE t.oid = to_regclass($1)`, name))
-	found.Name, found.readable, found.occupied = name, found.Readable, found.Occupied
-	if err != nil || !found.Readable {
+	err := c.scan(ctx, &found, withoutJIT, q(probeSQL, earlier.Name))
+	name := found.Holder
+	found.Name, found.holder, found.indirect = earlier.Name, name, found.Indirect
+	if err != nil || name == "" {
+		found.Filled = found.Occupied
 		return found.mark, err
 	}
-	if !found.Whole { // a right to some columns does not cover ctid
+	if found.hidden = found.Occupied; !found.Whole { // a right to some columns does not cover ctid
 		err = c.scan(ctx, &found.Filled, q("SELECT 'true' FROM "+name+" LIMIT 1"))
 		return found.mark, err
 	}
@@ -148,7 +159,7 @@ func (b book) changed(ctx context.Context, c *conn, then mark) (string, error) {
 	if !then.Filled {
 		return "", nil
 	}
-	if now.readable && !now.Filled {
+	if !now.Filled {
 		return "was emptied", nil
 	}
 	if gone, err := truncated(ctx, c, then, now); err != nil || gone {
@@ -180,11 +191,11 @@ func hasFreshPart(ctx context.Context, c *conn, then, now mark) (fresh bool, err
 
 // hasShrunk reports whether a table has new storage, with fewer rows than were inserted.
 func hasShrunk(ctx context.Context, c *conn, then, now mark) (bool, error) {
-	if now.Node == then.Node || then.Inserted == 0 || !now.readable {
+	if now.Node == then.Node || then.Inserted == 0 || now.holder == "" {
 		return false, nil
 	}
 	var rows int64
-	err := c.scan(ctx, &rows, q("SELECT count(*) FROM (SELECT FROM "+now.Name+" LIMIT $1) some_rows", then.Inserted))
+	err := c.scan(ctx, &rows, q("SELECT count(*) FROM (SELECT FROM "+now.holder+" LIMIT $1) some_rows", then.Inserted))
 	return rows < then.Inserted, err
 }
 

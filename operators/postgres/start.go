@@ -126,7 +126,7 @@ func (k *consumer) renewMarks(ctx context.Context, e *entry) error {
 		if err != nil {
 			return err
 		}
-		now.Filled, now.Inserted = now.Filled || then.Filled && !now.readable, then.Inserted
+		now.Inserted = then.Inserted
 		e.detail.Tables[i] = now
 	}
 	return nil
@@ -134,7 +134,7 @@ func (k *consumer) renewMarks(ctx context.Context, e *entry) error {
 
 func (k *consumer) startAfresh(ctx context.Context, target operators.Target, e *entry) error {
 	for _, m := range e.detail.Tables {
-		filled := !m.empty()
+		filled := m.Filled && !m.indirect
 		if filled && target.Config.Spec.Type == typeLoad {
 			return operators.Refuse("Load needs an empty table, and %s has rows; use the Update operator ($UPDATE) to add to them, or empty the table first", m.Name)
 		}
