@@ -137,6 +137,13 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 	exercise(rigOn(t, pgtest.NewDatabase(t).PgBouncer(map[string]string{"server_reset_query_always": "1"}), ""), "")
 }
 
+func TestPoolerThatTakesFewerClientsThanMaxSessions(t *testing.T) {
+	t.Parallel()
+	r := rigOn(t, pgtest.NewDatabase(t).PgBouncer(map[string]string{"max_client_conn": "2"}), keyed)
+	r.job("k v", insertKV, numbers(1, 200, "%d|a")...).run(0, "Op='$STREAM',Pack=10,MaxSessions=6").Says("fewer than 6")
+	r.has("SELECT count(*) FROM t", "200")
+}
+
 func TestLoneStatementLeavesAPoolersSessionAlone(t *testing.T) {
 	t.Parallel()
 	r := rigOn(t, pgtest.NewDatabase(t).PgBouncer(nil), "CREATE SCHEMA s; CREATE TABLE s.t (k int); CREATE TABLE t (k int)")

@@ -35,7 +35,7 @@ func (s settings) defaultFiles() {
 	}
 	use("passfile", ".pgpass")
 	use("sslrootcert", ".postgresql/root.crt")
-	if s["sslcrldir"] == "" {
+	if root := s["sslrootcert"]; s["sslcrldir"] == "" && root != "" && root != "system" {
 		use("sslcrl", ".postgresql/root.crl")
 	}
 	certificate := s["sslcert"]

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 )
 
 // treatment is what becomes of a connection parameter.
@@ -113,6 +114,8 @@ func (s settings) set(name, value string) {
 	switch {
 	case name == "database":
 		name = "dbname"
+	case strings.EqualFold(name, "timezone"), strings.EqualFold(name, "datestyle"):
+		name = strings.ToLower(name)
 	case name == "ssl" && value == "true", name == "requiressl" && value == "1":
 		name, value = "sslmode", "require"
 	case name == "requiressl":

@@ -147,6 +147,8 @@ func (s settings) host(name, address, port string) (h host, err error) {
 	switch {
 	case strings.HasPrefix(h.dialled(), "@"):
 		return h, s.fault("host", "the loader cannot use a socket in the abstract namespace; name a directory or a host")
+	case !isSocket(name) && strings.Contains(name, "@"): // a password would go to the name server
+		return h, ErrMalformed
 	case isSocket(h.dialled()) && s["requirepeer"] != "":
 		return h, s.fault("requirepeer", "the loader cannot check who owns a socket; connect with sslmode=verify-full over TCP, or take it out")
 	}

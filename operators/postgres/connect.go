@@ -30,11 +30,14 @@ func (l *link) classifyConnect(ctx context.Context, failure error) error {
 		network net.Error
 		lookup  *net.DNSError
 	)
+	if errors.As(failure, &server) && server.Code == codePooler && strings.Contains(server.Message, "no more connections allowed") {
+		server.Code = codeTooManySessions // so that a load makes do with the connections that it has
+	}
 	away := &operators.Transient{Err: failure, Patience: l.timeouts.tenacity, Asked: l.timeouts.tenacityAsked, LongestSleep: l.timeouts.longestSleep}
 	switch code := sqlState(failure); {
 	case code == codeNoDatabase:
 		return fmt.Errorf("%w%.0w", failure, operators.ErrNoDatabase) // the server has said it in words
-	case code == codePooler && errors.As(failure, &server) && strings.Contains(server.Message, "authentication failed"):
+	case code == codePooler && strings.Contains(server.Message, "authentication failed"):
 		return failure
 	case code == codeTooManySessions, code == codePooler && poolerRefusals.MatchString(server.Message):
 		return &operators.Transient{Err: failure}
