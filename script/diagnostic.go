@@ -196,6 +196,7 @@ func (d *Diagnostic) locate(at place, hidden []jobvars.Span) {
 		before = strings.TrimSuffix(before, jobvars.Masked)
 		// The message may name the hidden word that it is about.
 		var word jobvars.Secrets
+		rest = strings.TrimLeft(rest, "'")
 		_, size := utf8.DecodeRuneInString(rest)
 		word.Add(strings.TrimSuffix(brief(rest[:size+wordLength(rest[size:])]), "…"))
 		word.Add(strings.TrimSuffix(brief(rest[size:size+wordLength(rest[size:])]), "…"))
