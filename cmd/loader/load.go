@@ -50,6 +50,9 @@ from the header. If the load fails or is stopped, the same command resumes it.`,
 			}
 			if printScript {
 				job.logon.TdpId = app.Out.Mask(job.logon.TdpId)
+				if strings.Contains(job.logon.Database, "://") { // as psql takes it
+					job.logon.Database = app.Out.Mask(job.logon.Database)
+				}
 				app.Out.PrintMasked(job.script(flags.Job))
 				return nil
 			}
