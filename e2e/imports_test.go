@@ -18,7 +18,7 @@ var layers = []string{
 	"operators",
 	"checkpoint/filestore checkpoint/pgstore checkpoint/cassandrastore",
 	"checkpoint",
-	"internal/record internal/sqltext internal/pgvalue internal/datefmt internal/numtext internal/ascii internal/cql internal/pglogon internal/pgsetup internal/nearest internal/faults internal/durable internal/wait",
+	"internal/record internal/sqltext internal/pgvalue internal/datefmt internal/numtext internal/ascii internal/cql internal/pglogon internal/pgsetup internal/printable internal/nearest internal/faults internal/durable internal/wait",
 }
 
 func layerOf(path string) int {

@@ -24,22 +24,14 @@ var embeddedPattern = regexp.MustCompile(`(?i)^postgres(?:ql)?://[^\s:/@]*:([^/]
 	`|(?:postgres|postgresql|cassandra)://[^\s:/@]*:(\S+)@` +
 	`|[?&]\w*password=([^\s&'"]+)|\b(?:host|hostaddr|dbname|user)=\S+\s+password=([^\s'"]+)|\bpassword\s+'((?:[^']|'')+)'`)
 
-// likelyPattern finds further spellings of a password: anywhere in a connection
-// string, in CQL, and in a command's environment. A message may have cut the
-// text short of its closing quote. Exactly one group matches.
-var likelyPattern = regexp.MustCompile(`(?i)` + connectionKey + `(?:\s+\w+=\S*){0,12}?\s+password=` + settingValue +
-	`|(?:^|[\s'"])password=` + settingValue + `(?:\s+\w+=\S*){0,12}?\s+` + connectionKey +
-	`|\b(?:with|and)\s+password\s*=\s*'((?:[^']|'')+)|\bpassword\s+e'((?:[^'\\]|\\.|'')+)|\bPGPASSWORD=` + settingValue)
-
-const (
-	connectionKey = `\b(?:host|hostaddr|port|dbname|user)=[^\s:]\S*`
-	// settingValue leaves out a :field and a $variable. Its quotes are doubled inside an SQL string.
-	settingValue = `(''[^']+''|'[^']+'|"[^"$]+"|[^\s'":$][^\s'"]*)`
-)
-
 // Secrets is the values that must not be shown. The zero value is ready, and
 // it is safe for concurrent use.
 type Secrets struct {
+	// stable are masked in digests too.
+	stable, shown spellings
+}
+
+type spellings struct {
 	mu sync.RWMutex
 	// anywhere maps each spelling of a secret to whether it is masked inside a longer word too.
 	anywhere map[string]bool
@@ -49,7 +41,12 @@ type Secrets struct {
 type Span struct{ Start, End int }
 
 // Add makes value a secret, in the spellings that SQL, URLs and messages give it.
-func (s *Secrets) Add(value string) {
+func (s *Secrets) Add(value string) { s.stable.add(value) }
+
+// AddShown is Add for Mask alone. Any new kind of secret belongs here.
+func (s *Secrets) AddShown(value string) { s.shown.add(value) }
+
+func (s *spellings) add(value string) {
 	value = strings.TrimSpace(value)
 	if value == "" {
 		return
@@ -77,6 +74,7 @@ func (s *Secrets) Add(value string) {
 // AddEmbedded makes secrets of the passwords inside text: in a URL, in a
 // connection string, or after PASSWORD in SQL. It reports whether there were any.
 func (s *Secrets) AddEmbedded(text string) bool {
+	s.AddGuessed(text)
 	spans := passwords(embeddedPattern, text)
 	for _, span := range spans {
 		password := text[span.Start:span.End]
@@ -104,8 +102,11 @@ func (s *Secrets) AddWithin(text string, span Span) {
 
 // Mask replaces every secret in text. A secret that could be an ordinary word
 // or number is replaced only where it stands as a whole word.
-func (s *Secrets) Mask(text string) string {
-	return Hide(text, append(s.Find(text), passwords(likelyPattern, text)...))
+func (s *Secrets) Mask(text string) string { return Hide(text, s.FindShown(text)) }
+
+// FindShown returns the places that Mask would replace, in no order.
+func (s *Secrets) FindShown(text string) []Span {
+	return slices.Concat(s.Find(text), s.shown.find(text), passwords(likelyPattern, text))
 }
 
 // MaskStably is Mask without its guesses at what else is a password. Journals
@@ -114,7 +115,10 @@ func (s *Secrets) MaskStably(text string) string { return Hide(text, s.Find(text
 
 // Find returns the places that MaskStably would replace, in no order.
 func (s *Secrets) Find(text string) []Span {
-	spans := passwords(embeddedPattern, text)
+	return append(passwords(embeddedPattern, text), s.stable.find(text)...)
+}
+
+func (s *spellings) find(text string) (spans []Span) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for secret, anywhere := range s.anywhere {
@@ -156,12 +160,19 @@ func Hide(text string, spans []Span) string {
 	return out.String() + text[done:]
 }
 
-// passwords returns the places of the groups that pattern matches.
+func mayHoldPassword(text string) bool {
+	return strings.Contains(text, "://") || strings.Contains(strings.ToLower(text), "password")
+}
+
 func passwords(pattern *regexp.Regexp, text string) []Span {
-	if !strings.Contains(text, "://") && !strings.Contains(strings.ToLower(text), "password") {
+	if !mayHoldPassword(text) {
 		return nil
 	}
-	var spans []Span
+	return groups(pattern, text)
+}
+
+// groups returns the places of the groups that pattern matches.
+func groups(pattern *regexp.Regexp, text string) (spans []Span) {
 	for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
 		for i := 2; i < len(match); i += 2 {
 			if match[i] >= 0 {

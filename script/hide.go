@@ -2,6 +2,7 @@ package script
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -27,7 +28,13 @@ func secretSpans(files []*file, secrets *jobvars.Secrets) map[*file][]jobvars.Sp
 		}
 	}
 	for _, f := range files {
-		spans[f] = append(spans[f], secrets.Find(f.text)...)
+		// A script that does not parse has not shown its SQL to secrets.
+		var unparsed jobvars.Secrets
+		for line := range strings.Lines(f.text) {
+			unparsed.AddGuessed(strings.ReplaceAll(line, "''", "'"))
+		}
+		unparsed.AddGuessed(f.text)
+		spans[f] = slices.Concat(spans[f], secrets.FindShown(f.text), unparsed.FindShown(f.text))
 	}
 	return spans
 }

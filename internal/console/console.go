@@ -9,11 +9,10 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
+
+	"loader/internal/printable"
 )
 
 // Console is safe for concurrent use. A failed write never stops a job: see Err.
@@ -109,29 +108,13 @@ func (c *Console) JSON(value any) error {
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, err = c.stdout.Write(append(document, '\n'))
+	_, err = c.stdout.Write(append(printable.JSON(document), '\n'))
 	return err
 }
 
 // clean escapes all but tabs and line ends, and ends the last line.
-func clean(text string) string { return escape(strings.TrimSuffix(text, "\n"), "\t\n") + "\n" }
+func clean(text string) string { return printable.Text(strings.TrimSuffix(text, "\n"), "\t\n") + "\n" }
 
 // Escape spells out control characters and invalid bytes as Go does. It is for
 // data that must stay on its line and in its column.
-func Escape(text string) string { return escape(text, "") }
-
-func escape(text, keep string) string {
-	var b strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		invalid := r == utf8.RuneError && size == 1
-		steers := unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == '\ufeff'
-		if invalid || steers && !strings.ContainsRune(keep, r) {
-			b.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		} else {
-			b.WriteString(text[:size])
-		}
-		text = text[size:]
-	}
-	return b.String()
-}
+func Escape(text string) string { return printable.Text(text, "") }

@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/term"
+
+	"loader/internal/printable"
 )
 
 // Terminal returns the terminal that Print writes to, or nil if it writes to
@@ -42,7 +44,7 @@ func (c *Console) Raw() io.Writer {
 type escaping struct{ io.Writer }
 
 func (e escaping) Write(data []byte) (int, error) {
-	_, err := io.WriteString(e.Writer, escape(string(data), "\t\n"))
+	_, err := io.WriteString(e.Writer, printable.Text(string(data), "\t\n"))
 	return len(data), err
 }
 

@@ -10,8 +10,10 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"loader/internal/console"
 	"loader/internal/runner"
@@ -31,6 +33,7 @@ type App struct {
 func NewApp(version string) *App {
 	secrets := new(jobvars.Secrets)
 	secrets.Add(os.Getenv("PGPASSWORD"))
+	secrets.AddShown(os.Getenv("PGSSLPASSWORD"))
 	return &App{Version: version, Out: console.New(os.Stdout, os.Stderr, secrets.Mask), secrets: secrets}
 }
 
@@ -48,6 +51,12 @@ func Usage(format string, args ...any) error { return UsageError{fmt.Errorf(form
 // Execute runs a command line and returns the exit code.
 func (a *App) Execute(root *cobra.Command, args []string) int {
 	root.SetArgs(args)
+	for _, arg := range args {
+		if strings.Contains(arg, "@") || strings.Contains(arg, "://") {
+			a.secrets.AddGuessed(arg)
+		}
+	}
+	root.SetFlagErrorFunc(withoutValue)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	// Whatever fails before a command's own code begins is a fault of usage.
 	began := false
@@ -68,6 +77,14 @@ func (a *App) Execute(root *cobra.Command, args []string) int {
 	}
 	a.Out.Say(slog.LevelError, err.Error())
 	return runner.ExitCode(err)
+}
+
+// withoutValue leaves out what follows an unknown one-letter flag, as in -pSECRET.
+func withoutValue(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("unknown shorthand flag: -%s", unknown.GetSpecifiedName())
+	}
+	return err
 }
 
 func noteBeginning(command *cobra.Command, began *bool) {

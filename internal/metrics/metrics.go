@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"loader/checkpoint"
+	"loader/internal/printable"
 	"loader/internal/runner"
 )
 
@@ -117,7 +118,7 @@ func (t *text) sample(value float64, labels ...string) {
 	labels = append([]string{"job_name", t.job}, labels...)
 	var pairs []string
 	for i := 0; i+1 < len(labels); i += 2 {
-		pairs = append(pairs, labels[i]+`="`+labelEscaper.Replace(strings.ToValidUTF8(t.mask(labels[i+1]), "?"))+`"`)
+		pairs = append(pairs, labels[i]+`="`+labelEscaper.Replace(printable.Text(strings.ToValidUTF8(t.mask(labels[i+1]), "?"), "\n"))+`"`)
 	}
 	fmt.Fprintf(&t.Builder, "%s{%s} %s\n", t.name, strings.Join(pairs, ","), strconv.FormatFloat(value, 'f', -1, 64))
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"loader/checkpoint"
 	"loader/internal/runner"
@@ -52,5 +53,12 @@ func TestWriteReplacesTheFile(t *testing.T) {
 	}
 	if info, err := entries[0].Info(); err != nil || info.Mode().Perm() != 0o644 {
 		t.Errorf("stat = %v, %v", info, err)
+	}
+}
+
+func TestLabelsHoldNoControlCharacters(t *testing.T) {
+	text := render(runner.Status{Job: "a\x1b\u202e\r"}, time.Now(), func(s string) string { return s })
+	if !strings.Contains(text, `job_name="a\\x1b\\u202e\\r"`) {
+		t.Errorf("got %s", text)
 	}
 }

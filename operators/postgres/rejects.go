@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"loader/internal/pgsetup"
+	"loader/internal/printable"
 	"loader/internal/sqltext"
 	"loader/operators"
 )
@@ -172,6 +173,11 @@ func createErrorTable(ctx context.Context, c *conn, schema, bare string) (foundT
 // identify lets rows be deleted from an error table that is published.
 func identify(errorTable string) string {
 	return "ALTER TABLE " + errorTable + " REPLICA IDENTITY FULL"
+}
+
+// shown makes a reject's reason fit to keep: the server may quote a statement's secrets, or a record's control characters.
+func (k *consumer) shown(message string) string {
+	return printable.Text(k.sink.Run.Mask(message), "\t\n")
 }
 
 // destination groups rejects that go to one error table.
