@@ -34,7 +34,8 @@ func countsOf(entries []entry) []checkpoint.Counts {
 func (k *consumer) account(ctx context.Context, c *conn, next []entry, done outcome, end checkpoint.Cursor) ([]entry, error) {
 	rejects := make([]operators.Reject, len(done.rejects))
 	for i, r := range done.rejects {
-		rejects[i] = r.Reject
+		done.rejects[i].Message = k.shown(r.Message)
+		rejects[i] = done.rejects[i].Reject
 	}
 	if err := k.sink.Guard.Admit(countsOf(next), rejects); err != nil {
 		return nil, err
