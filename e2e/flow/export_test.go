@@ -244,3 +244,22 @@ func TestADamagedSavedCopyLoadsNothingWrong(t *testing.T) {
 	}
 	j.expect("SELECT count(*) = max(n), bool_and(note = 'first') FROM items", "t|t")
 }
+
+func TestAnExportIsWhatItsNameSays(t *testing.T) {
+	j := newJob(t, step("dump", "APPLY TO OPERATOR ($FILE_WRITER)", fromQuery(`SELECT -1 a, '=1+1' "@f()", '+44 20 7946 0958' c`)))
+	for _, refused := range []string{"o.parquet", "o.xlsx,Format=CSV", "o.csv.xz", "o.json"} {
+		j.run("-u", "FileName="+refused).Exits(8).Says("FileName")
+	}
+	j.lacks("o.parquet", "o.xlsx", "o.csv.xz", "o.json")
+	const object = `{"a":-1,"@f()":"=1+1","c":"+44 20 7946 0958"}` + "\n"
+	j.run("-u", "FileName=o.json,Format=JSONLines").Exits(0)
+	j.fileIs("o.json", object)
+	j.run("-u", "FileName=o.jsonl").Exits(0)
+	j.fileIs("o.jsonl", object)
+	j.run("-u", "FileName=o.txt").Exits(0)
+	j.fileIs("o.txt", "-1|=1+1|+44 20 7946 0958\n")
+	j.run("-u", "FileName=o.csv").Exits(0).Says("an apostrophe before 2 values")
+	j.fileIs("o.csv", "a,'@f(),c\n-1,'=1+1,+44 20 7946 0958\n")
+	j.run("-u", "FileName=o.csv,EscapeFormulas=No").Exits(0)
+	j.fileIs("o.csv", "a,@f(),c\n-1,=1+1,+44 20 7946 0958\n")
+}

@@ -75,7 +75,10 @@ func (d *draft) examine(existing *os.File) (tail []byte, err error) {
 	}
 	if !startsWithHead(start, d.head, d.lineEnd) {
 		return nil, operators.Refuse("cannot add to %s: it does not begin with the header and byte order mark that this step writes, %q; "+
-			"name another file", d.final, d.head[:min(len(d.head), 200)])
+			"name another file, or set Format and TextDelimiter to this one's", d.final, d.head[:min(len(d.head), 200)])
+	}
+	if first := bytes.TrimLeft(start, "\uFEFF \t\r\n"); d.objects && len(d.head) == 0 && len(first) > 0 && first[0] != '{' {
+		return nil, operators.Refuse("cannot add to %s: it does not begin with a JSON object; name another file", d.final)
 	}
 	last := lastBytes(start)
 	if info, err := existing.Stat(); err == nil && kind == unpacked && info.Size() > int64(len(start)) {

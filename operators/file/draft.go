@@ -44,6 +44,8 @@ type draft struct {
 	appending bool
 	// head starts a new file, and lineEnd must end one that is added to.
 	head, lineEnd []byte
+	// objects means that the records are JSON objects, which no head announces.
+	objects bool
 
 	file     *os.File
 	buffered *bufio.Writer

@@ -22,6 +22,8 @@ type detail struct {
 	Files  []draftState `json:"files"`
 	// Head is the checksum of the last header written among the rejects.
 	Head checkpoint.Sum `json:"head,omitempty,string"`
+	// Style is the writer's. Without it, the attributes alone gave the format.
+	Style *style `json:"style,omitempty"`
 }
 
 // A checkpoint costs several syncs, so it waits for a lull in the input, but not for long.
@@ -39,6 +41,7 @@ type target struct {
 	position checkpoint.Position
 	drafts   []*draft
 	head     checkpoint.Sum
+	style    *style
 	// label names the files in a position.
 	label func(*checkpoint.Position)
 }
@@ -87,7 +90,7 @@ func (t *target) resume() error {
 			}
 		}
 	}
-	t.head = stored.Head
+	t.head, t.style = stored.Head, stored.Style
 	for i, d := range t.drafts {
 		if err := d.resume(stored.Files[i]); err != nil {
 			return err
@@ -116,7 +119,7 @@ func (t *target) sweep() error {
 
 // store takes a checkpoint.
 func (t *target) store(ctx context.Context) (err error) {
-	stored := detail{Format: detailFormat, Head: t.head}
+	stored := detail{Format: detailFormat, Head: t.head, Style: t.style}
 	for _, d := range t.drafts {
 		if err := d.sync(); err != nil {
 			return fmt.Errorf("write %s: %w", d.final, err)

@@ -1,8 +1,10 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"loader/checkpoint"
@@ -16,8 +18,11 @@ const rejectsSuffix = ".rejects"
 
 type writer struct {
 	*target
-	options      record.Options
-	encoder      record.Writer
+	settings settings
+	options  record.Options
+	encoder  record.Writer
+	// escaping is the encoder if that escapes formulas, and otherwise counts none.
+	escaping     *record.Escaping
 	out, rejects *draft
 	buffer       []byte
 }
@@ -25,7 +30,7 @@ type writer struct {
 var _ operators.Discarder = (*writer)(nil)
 
 // writing is format with the checks that only the writer needs.
-func (s *settings) writing() record.Options {
+func (s *settings) writing(columns []operators.Column) record.Options {
 	o := s.format()
 	if err := o.Check(); err != nil {
 		s.fault("", "%v", err)
@@ -35,14 +40,19 @@ func (s *settings) writing() record.Options {
 		s.fault("FileName", "FileName must name a file; standard output cannot be resumed")
 	case packingByName(name) == zipped:
 		s.fault("FileName", "a zip archive cannot be resumed; end FileName in .gz or .zst")
+	default:
+		if _, err := s.styleFor(o, columns); err != nil {
+			s.fault("FileName", "%v", err)
+		}
 	}
 	return o
 }
 
 func checkWriter(use operators.Use) []operators.Finding {
 	s := settings{Config: use.Config}
-	if o := s.writing(); len(s.findings) == 0 && use.Columns != nil {
-		if _, err := record.NewWriter(use.Columns, o); err != nil {
+	if o := s.writing(use.Columns); len(s.findings) == 0 && use.Columns != nil {
+		st, _ := s.styleFor(o, use.Columns) // writing found no fault
+		if _, err := record.NewWriter(use.Columns, st.applyTo(o)); err != nil {
 			s.fault("", "%v", err)
 		}
 	}
@@ -57,7 +67,7 @@ func checkWriter(use operators.Use) []operators.Finding {
 
 func openWriter(_ context.Context, sink operators.Sink) (operators.Consumer, error) {
 	s := settings{Config: sink.Targets[0].Config}
-	w := &writer{target: newTarget(sink), options: s.writing()}
+	w := &writer{target: newTarget(sink), settings: s, options: s.writing(nil), escaping: new(record.Escaping)}
 	if err := s.err(); err != nil {
 		return nil, err
 	}
@@ -76,18 +86,35 @@ func (w *writer) Check(_ context.Context, columns []operators.Column) error {
 	return w.checkNames()
 }
 
-func (w *writer) prepare(columns []operators.Column) (err error) {
-	if w.encoder, err = record.NewWriter(columns, w.options); err != nil {
+func (w *writer) prepare(columns []operators.Column) error {
+	st, err := w.settings.styleFor(w.options, columns)
+	if err == nil {
+		err = w.adopt(st, columns)
+	}
+	if err != nil {
 		return operators.Refuse("cannot write %s: %w", w.out.final, err)
 	}
-	w.out.head, w.out.lineEnd = w.encoder.Head(), w.encoder.LineEnd()
+	return nil
+}
+
+func (w *writer) adopt(st style, columns []operators.Column) (err error) {
+	if w.escaping = new(record.Escaping); st.Escapes {
+		w.escaping, err = record.NewEscaping(columns, st.applyTo(w.options))
+		w.encoder = w.escaping
+	} else {
+		w.encoder, err = record.NewWriter(columns, st.applyTo(w.options))
+	}
+	if err != nil {
+		return err
+	}
+	w.style, w.out.head, w.out.lineEnd, w.out.objects = &st, w.encoder.Head(), w.encoder.LineEnd(), st.Kind == record.JSONLines
 	return nil
 }
 
 func (w *writer) Start(ctx context.Context, columns []operators.Column) (operators.Intake, error) {
 	err := w.prepare(columns)
 	if err == nil {
-		err = w.resume()
+		err = w.resumeInStyle(columns)
 	}
 	if err == nil && !w.out.state.Published {
 		err = w.openOutput()
@@ -96,6 +123,24 @@ func (w *writer) Start(ctx context.Context, columns []operators.Column) (operato
 		return operators.Intake{}, err
 	}
 	return w.start(ctx)
+}
+
+// resumeInStyle goes on in the style of the records that the draft has.
+func (w *writer) resumeInStyle(columns []operators.Column) error {
+	wanted := w.style
+	if err := w.resume(); err != nil {
+		return err
+	}
+	if w.position.Cursor.Total == 0 && !w.out.state.Published {
+		w.style, w.position.Counts.Escaped = wanted, w.escaping.InHead
+		return w.out.forget() // it holds only a head, perhaps of another style
+	}
+	begun := cmp.Or(w.style, &style{Kind: w.options.Kind, Delimiter: w.options.Delimiter})
+	if *begun != *wanted && !w.out.state.Published {
+		w.sink.Run.Log.Warn(fmt.Sprintf("%s is finished as it was begun: in Format %s, with EscapeFormulas = '%s'. The next run writes it by the present rules.",
+			w.out.final, begun.Kind, map[bool]string{true: yes, false: no}[begun.Escapes]))
+	}
+	return w.adopt(*begun, columns)
 }
 
 // openOutput finds out now, not after the last record, whether the file can be written.
@@ -137,7 +182,7 @@ func (w *writer) apply(block *operators.Block) error {
 	var counts checkpoint.Counts
 	var rejects []operators.Reject
 	var frames []record.Frame
-	w.buffer = w.buffer[:0]
+	w.buffer, w.escaping.InRecords = w.buffer[:0], 0
 	block.Rows(func(row *operators.Row) bool {
 		counts.Read++
 		fault := row.Fault
@@ -153,6 +198,7 @@ func (w *writer) apply(block *operators.Block) error {
 			return true
 		}
 		reject := operators.NewReject(row, w.index, *fault)
+		reject.Message = w.sink.Run.Mask(reject.Message) // the journal keeps it
 		reject.CountIn(&counts)
 		rejects, frames = append(rejects, reject), append(frames, row.Part.Layout.Frame())
 		return true
@@ -169,6 +215,7 @@ func (w *writer) apply(block *operators.Block) error {
 	if err := errors.Join(w.out.add(w.buffer), w.rejects.add(w.frame(rejects, frames))); err != nil {
 		return err
 	}
+	counts.Escaped = w.escaping.InRecords
 	w.advance(block, counts)
 	return nil
 }

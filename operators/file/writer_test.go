@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,6 +28,7 @@ type job struct {
 	position *checkpoint.Position
 	// crashAt counts down the instants just before and just after a position is stored.
 	crashAt int
+	log     strings.Builder
 }
 
 func newJob(t *testing.T, input string, attrs ...string) *job {
@@ -59,7 +61,7 @@ func (skipMarked) Shape(row *operators.Row) {
 
 func (j *job) open() operators.Consumer {
 	return must(j.config.Spec.OpenConsumer(j.t.Context(), operators.Sink{
-		Run: operators.Run{Job: "job"}, Step: j.step, Guard: j.guard, Report: j, Endless: j.endless,
+		Run: operators.Run{Job: "job", Mask: strings.Clone, Log: slog.New(slog.NewTextHandler(&j.log, nil))}, Step: j.step, Guard: j.guard, Report: j, Endless: j.endless,
 		Targets: []operators.Target{{Config: j.config, Position: j.position}},
 	}))
 }
