@@ -3,6 +3,7 @@ package dml_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,7 @@ func TestLogonsThatDifferInOneParameterAreTwoTargets(t *testing.T) {
 func (r *rig) both(exit int, says string, env ...string) {
 	r.t.Helper()
 	site := *r.Site
-	site.Env = append(r.Env[:len(r.Env):len(r.Env)], env...)
+	site.Env = slices.Concat(r.Env, env)
 	site.Write("job.tpt", "DEFINE JOB j (APPLY 'SELECT 1' TO OPERATOR ($DDL););")
 	for _, store := range []string{"", "postgres://"} {
 		site.Run("run", "-f", "job.tpt", "--store", store).Exits(exit).Says(says)

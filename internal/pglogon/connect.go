@@ -3,6 +3,7 @@ package pglogon
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -36,8 +37,13 @@ func (l *Logon) dialer() (*net.Dialer, error) {
 	}}, nil
 }
 
+const (
+	wrongPassword = "28P01"
+	fromPooler    = "08P01"
+)
+
 // final are the answers after which no other host is tried: a wrong password, no such database, no right to it.
-var final = []string{"28P01", "3D000", "42501"}
+var final = []string{wrongPassword, "3D000", "42501"}
 
 // Connect tries the hosts in order. wrap, if not nil, sees each socket that is opened.
 func (l *Logon) Connect(ctx context.Context, wrap func(net.Conn) net.Conn) (*pgconn.PgConn, error) {
@@ -95,9 +101,11 @@ func (l *Logon) failure(h host, err error) error {
 				why = strings.TrimSuffix(why, ".") + ". " + strings.TrimSuffix(more, ".")
 			}
 		}
-		if why += " (SQLSTATE " + server.Code + ")"; l.unread != nil {
+		if why += " (SQLSTATE " + server.Code + ")"; l.unread != nil && (server.Code == wrongPassword || server.Code == fromPooler) {
 			why += "; " + l.unread.Error()
 		}
+	} else if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		why = untrusted.Error()
 	} else if dial, ok := errors.AsType[*net.OpError](err); ok {
 		why = dial.Error()
 	}
