@@ -41,6 +41,9 @@ load makes a table there. It is safe to repeat.`,
 				app.Out.Say(slog.LevelWarn, "Another role's error table has no replica identity. Have its owner run: "+statement)
 			}
 			app.Out.Printf("The loader's tables are in schema %s of %s.", setup.Schema, setup.Where)
+			if setup.Publication != "" {
+				app.Out.Printf("Publication %s takes them in. Before the next job, each subscriber needs the SQL that this command gives with --print.", setup.Publication)
+			}
 			return nil
 		},
 	}

@@ -58,7 +58,7 @@ func TestSetupKeepsASubscriberGoing(t *testing.T) {
 			r.has(allTables, "public|t")
 
 			subscriber.Exec(r.printed(setup...))
-			r.Run(setup...).Exits(0)
+			r.Run(setup...).Exits(0).Says("each subscriber needs")
 			tables := r.db.Lines(allTables)
 			r.Run(setup...).Exits(0)
 			subscriber.Exec(r.printed(setup...))
@@ -106,8 +106,9 @@ func TestNoErrorTableIsMadeInAPublishedSchema(t *testing.T) {
 func TestAnAdministratorSetsUpForARoleThatMayCreateNothing(t *testing.T) {
 	t.Parallel()
 	for name, administer := range map[string]func(*rig, []string){
-		"by command": func(r *rig, setup []string) { r.Run(append(setup, "-U", "postgres")...).Exits(0) },
-		"by hand":    func(r *rig, _ []string) { r.db.Exec(r.printed("setup")) },
+		"by command":       func(r *rig, setup []string) { r.Run(append(setup, "-U", "postgres")...).Exits(0) },
+		"as setup advises": func(r *rig, setup []string) { r.db.Exec(r.printed(append(setup, "--grant", r.db.Name+"_role")...)) },
+		"by hand":          func(r *rig, _ []string) { r.db.Exec(r.printed("setup")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, keyed)
@@ -130,6 +131,22 @@ func TestSetupCompletesAnotherRolesTables(t *testing.T) {
 	r.load("t", "2,a\nx,b\n").Exits(8)
 	r.Run("setup", "-U", "postgres").Exits(0)
 	r.load("t", "2,a\nx,b\n").Exits(4).Says("etl.loader_reject_record")
+}
+
+func TestTwoLogonsMakeOneErrorTableAtOnce(t *testing.T) {
+	r := newRig(t, "CREATE TABLE a (k int, v text); CREATE TABLE b (k int, v text)")
+	r.twoTargets("ErrorTable = 'errors'", "ErrorTable = 'errors', TdpId = 'postgres://?application_name=b'", "1|a", "x|b").run(4)
+	r.has("SELECT count(*), to_regclass('errors2') FROM errors", "2|NULL")
+}
+
+func TestSetupForAStoreInASchemaOfItsOwn(t *testing.T) {
+	r := newRig(t, keyed+"; CREATE SCHEMA journals; CREATE PUBLICATION p FOR ALL TABLES")
+	store := r.db.URL + "&search_path=journals&lease=5s"
+	r.Run("setup").Exits(0)
+	r.load("t", "1,a\n", "--store", store).Exits(8).Says("schema journals", "loader setup -H")
+	r.Run("setup", "-H", store).Exits(0)
+	r.load("t", "1,a\n", "--store", store).Exits(0)
+	r.has("SELECT count(*) > 0 FROM journals.loader_store_document", "t")
 }
 
 func TestSetupInASchemaWithAnAwkwardName(t *testing.T) {
@@ -172,4 +189,3 @@ func TestTargetsShareTheTableThatSetupMade(t *testing.T) {
 	raw("b")
 	r.has("SELECT to_regclass('errors'), (SELECT count(*) FROM a), (SELECT count(*) FROM b)", "NULL|3|4")
 }
-

@@ -17,6 +17,8 @@ import (
 type Setup struct {
 	// Where names the database, and Schema is the quoted schema of the tables that this logon's jobs use.
 	Where, Schema string
+	// Publication takes in some of the tables.
+	Publication string
 	// Unowned are the statements for error tables that the role may not alter.
 	Unowned []string
 
@@ -85,7 +87,12 @@ func surveySetup(ctx context.Context, c *conn, roles []string, printing bool) (*
 	}
 	s := &Setup{Where: c.link.where, roles: roles}
 	s.Schema = cmp.Or(slices.Concat([]string{found.Named}, trusted, []string{found.Creatable, found.Current, "public"})...)
-	if !found.StoreUsable {
+	// A role that may create in its own schema only gets the store's tables there.
+	var creates bool
+	if err := c.scan(ctx, &creates, q("SELECT to_json(has_schema_privilege(to_regnamespace($1)::oid, 'CREATE'))", s.Schema)); err != nil {
+		return nil, err
+	}
+	if found.Store == "" || !found.StoreUsable && creates {
 		found.Store = s.Schema
 	}
 	for _, set := range []struct{ ddl, schemas []string }{
@@ -101,6 +108,7 @@ func surveySetup(ctx context.Context, c *conn, roles []string, printing bool) (*
 			if err != nil {
 				return nil, err
 			}
+			s.Publication = cmp.Or(s.Publication, there.Publication)
 			if s.kits = append(s.kits, kit{there, set.ddl}); i == 0 {
 				s.own = append(s.own, kit{there, set.ddl})
 			}
@@ -113,7 +121,7 @@ func surveySetup(ctx context.Context, c *conn, roles []string, printing bool) (*
 	return s, err
 }
 
-func (s *Setup) grants(role string) (statements []string) {
+func (s *Setup) grants(role string) []string {
 	var schemas, tables []string
 	for _, k := range s.own {
 		schemas, tables = append(schemas, k.schema), append(tables, k.qualified()...)
@@ -218,7 +226,7 @@ func RunSetup(ctx context.Context, logon Logon, roles []string) (*Setup, error) 
 	}
 	switch err = commitAfter(ctx, c, s.missing()); sqlState(err) {
 	case codeNoPrivilege:
-		return nil, operators.Refuse("%w.\nHave an administrator run this, or the SQL that it gives with --print: %s", err, setupCommand(c, shelf{schema: s.Schema}))
+		return nil, operators.Refuse("%w.\nAdd --print --grant %s, and have an administrator run the SQL", err, pgsetup.ShellWord(c.link.config.User))
 	case codeNoSuchRole:
 		return nil, operators.Refuse("%w; create the role first", err)
 	}
