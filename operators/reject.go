@@ -46,6 +46,8 @@ type Guard struct {
 	Limit int64
 	// Probation fails a step that rejects all of its first records.
 	Probation bool
+	// Shared means that the step has other consumers.
+	Shared bool
 	// Elsewhere counts the rejects of the step's other consumers. It may be nil.
 	Elsewhere func() int64
 }

@@ -37,6 +37,19 @@ func TestLogonsThatDifferInOneParameterAreTwoTargets(t *testing.T) {
 	r.has("SELECT count(*) FROM pg_tables WHERE tablename = 'loader_owner'", "1")
 }
 
+func TestATargetThatGoesBackToItsStartLeavesAnotherLogonsRejects(t *testing.T) {
+	r := newRig(t, "CREATE TABLE t (k int, v text); CREATE TABLE strict (k int, v text CHECK (v = 'never'))")
+	r.Write("job.tpt", `DEFINE JOB j (`+schemaOf("k v")+` STEP go (
+	  APPLY $INSERT 't' TO OPERATOR ($STREAM ATTR (ErrorTable = 'bad', Pack = 2)),
+	  APPLY $INSERT 'strict' TO OPERATOR ($STREAM ATTR (ErrorTable = 'bad', TdpId = 'postgres://?options=-cwork_mem%3D5MB'))
+	  SELECT * FROM OPERATOR ($FILE_READER(s) ATTR (FileName = 'in.txt'));););`)
+	r.input("1|a", "x|bad", "3|a")
+	r.run(12).Says("every record so far was rejected")
+	r.db.Exec("ALTER TABLE strict DROP CONSTRAINT strict_v_check")
+	r.run(4)
+	r.has("SELECT source_line FROM bad", "2", "2")
+}
+
 // both loads a record, with the journal in files and then in the database.
 func (r *rig) both(exit int, says string, env ...string) {
 	r.t.Helper()

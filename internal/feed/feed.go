@@ -185,9 +185,11 @@ func Touched(at checkpoint.Cursor) int {
 }
 
 // spoken is the input's name in a sentence.
-func (in *input) spoken() string {
-	if in.Name == "-" {
+func (in *input) spoken() string { return spoken(in.Name) }
+
+func spoken(name string) string {
+	if name == "-" {
 		return "standard input"
 	}
-	return in.Name
+	return name
 }

@@ -37,6 +37,8 @@ type claimOn struct {
 	table string
 	// either means that loading it again would do no harm.
 	either bool
+	// doubles means that the DML would add its rows or amounts again.
+	doubles bool
 }
 
 func (c claimOn) offset() int64 {
@@ -89,7 +91,7 @@ func (f *Feed) consult(ctx context.Context, source int, inputs []*input) error {
 func (f *Feed) judgeDoubling(ctx context.Context, history operators.History, inputs []*input, matches []match) ([]claimOn, error) {
 	claims := make([]claimOn, len(inputs))
 	for i, m := range matches {
-		claims[i] = claimOn{match: m, table: history.Table}
+		claims[i] = claimOn{match: m, table: history.Table, doubles: true}
 		if m.likeness == cutOff {
 			return nil, operators.Refuse("%s had no line end after its last record when %s loaded it into %s, and that record has grown. "+
 				"Mend that row, and load the records after it from a file of their own; or, to load the whole file although %w, add --again",
@@ -141,7 +143,7 @@ func (f *Feed) judgeOverwriting(ctx context.Context, history operators.History, 
 		default:
 			since := "other content under that name"
 			if m.latest {
-				since = newest.End.Name
+				since = spoken(newest.End.Name)
 			}
 			return nil, operators.Refuse("%s is late: %s loaded it into %s, which has been given %s since, so it could overwrite newer data. "+
 				"Leave it out; or, if you mean to, add --again or set AcceptLateFiles = 'Yes'%.0w", in.Name, loadedBy(m.load), history.Table, since, ErrTwice)
@@ -175,6 +177,7 @@ func (f *Feed) settle(in *input, claims []claimOn) error {
 		return operators.Refuse("%s has records of %s that %s lacks, so for one of them %w. Empty both tables, or load the file into %[3]s alone; to load it into both, add --again",
 			most.table, in.Name, least.table, ErrTwice)
 	}
+	most.doubles = slices.ContainsFunc(firm, func(c claimOn) bool { return c.doubles })
 	if in.claim = most; most.offset() > 0 {
 		in.From = new(most.load.End)
 		if in.From.AtEnd = most.likeness == repeated; in.From.AtEnd {
@@ -205,7 +208,7 @@ func remarks(inputs []*input) (sentences []string) {
 			sentences = append(sentences, fmt.Sprintf("Passing over the first %s of %s, which %s loaded into %s.",
 				english.Plural(int(c.load.End.Record), "record", ""), in.Name, loadedBy(c.load), c.table))
 		case twin:
-			sentences = append(sentences, fmt.Sprintf("Loading %s, although it is the same as %s, which %s loaded into %s.", in.Name, c.load.End.Name, loadedBy(c.load), c.table))
+			sentences = append(sentences, fmt.Sprintf("Loading %s, although it is the same as %s, which %s loaded into %s.", in.Name, spoken(c.load.End.Name), loadedBy(c.load), c.table))
 		default:
 		}
 	}
@@ -223,7 +226,7 @@ func (f *Feed) NothingNew() (runIDs []string, refusal error) {
 	var first *input
 	for _, in := range f.inputs {
 		switch kind := in.claim.likeness; {
-		case kind != twin && kind != repeated:
+		case kind != twin && kind != repeated, !in.claim.doubles:
 			if in.now.Size > 0 || in.now.Stamp == "" {
 				return nil, nil
 			}
@@ -239,7 +242,7 @@ func (f *Feed) NothingNew() (runIDs []string, refusal error) {
 	}
 	c, as, others, way := first.claim, "", "", "add --again"
 	if c.likeness == twin {
-		as, runIDs = " as "+c.load.End.Name, nil
+		as, runIDs = " as "+spoken(c.load.End.Name), nil
 	}
 	if len(f.inputs) > 1 {
 		others, way = ", and no other input is new", "move away the files that you do not mean, and add --again"
@@ -288,7 +291,7 @@ func Unseen(ctx context.Context, config Config, histories []operators.History) (
 	if len(inputs) == 0 {
 		return "", nil
 	}
-	return inputs[0].spoken(), nil
+	return spoken(inputs[0].Name), nil
 }
 
 // refuseTakenOver refuses to go on with an input that another run has loaded more of than this one has applied.

@@ -144,6 +144,7 @@ func TestOverwritingDMLRepeatsOnlyItsLatestInputs(t *testing.T) {
 		{[]string{"a=1", "b=2", "a c=3"}, "late"},
 		{[]string{"a=1", "a=2", "a=1"}, "late"},
 		{[]string{"xa=1", "b=2", "xc=3", "x*"}, "3"},
+		{[]string{"xa=1", "b=2", "x*"}, ""},
 	} {
 		t.Chdir(t.TempDir())
 		target, got := &table{}, ""

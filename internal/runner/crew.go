@@ -63,7 +63,7 @@ func (d *dataStep) muster(ctx context.Context, entries []checkpoint.Target, afre
 			shared[key].sink.Before = append(shared[key].sink.Before, d.state.Before[i])
 		}
 	}
-	guard := operators.Guard{Limit: d.errorLimit()}
+	guard := operators.Guard{Limit: d.errorLimit(), Shared: len(d.crews) > 1}
 	guard.Probation = guard.Limit == 0 && !feed.Endless(d.sources)
 	d.edit(func() { d.probation = guard.Probation })
 	for _, c := range d.crews {

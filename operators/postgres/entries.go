@@ -24,6 +24,8 @@ type detail struct {
 	Staged int64 `json:"staged,omitempty"`
 	// Remembered counts the inputs whose rows in the load history are final.
 	Remembered int `json:"remembered,omitempty"`
+	// RejectedIn are the transactions that stored its rejects, while it may yet be taken back to its start.
+	RejectedIn []uint32 `json:"rejected_in,omitempty"`
 	// Cleared are the tables and partitions that the step has deleted rows from.
 	Cleared []uint32 `json:"cleared,omitempty"`
 	// Altered means that it has truncated, dropped or otherwise altered a table.

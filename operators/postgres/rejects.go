@@ -222,8 +222,15 @@ func (k *consumer) storeRejects(ctx context.Context, c *conn, next []entry, reje
 	if len(queries) == 0 {
 		return nil
 	}
-	if err := c.exec(ctx, queries...); err != nil {
+	var transaction uint32
+	if err := c.scan(ctx, &transaction, append(queries, q("SELECT txid_current() % 4294967296"))...); err != nil {
 		return fmt.Errorf("storing rejects: %w", err)
+	}
+	for i := range next {
+		counts, e := next[i].Position.Counts, &next[i].detail
+		if e.RejectedIn = append(slices.Clip(e.RejectedIn), transaction); !k.sink.Guard.Probation || counts.Rejected < counts.Read {
+			e.RejectedIn = nil
+		}
 	}
 	return nil
 }
@@ -280,7 +287,8 @@ func (k *consumer) noteRun(t *table) []query {
 }
 
 // forgetRejects returns the queries that remove what an entry's step has rejected in this run.
-func (k *consumer) forgetRejects(ctx context.Context, c *conn, e *entry) ([]query, error) {
+// With alone, another logon's target goes on, and may have rejects in the same error table.
+func (k *consumer) forgetRejects(ctx context.Context, c *conn, e *entry, alone bool) ([]query, error) {
 	run := k.sink.Run
 	var queries []query
 	for _, name := range e.Position.ErrorTables {
@@ -294,6 +302,11 @@ func (k *consumer) forgetRejects(ctx context.Context, c *conn, e *entry) ([]quer
 		var exists bool
 		if err := c.scan(ctx, &exists, q("SELECT to_json(to_regclass($1) IS NOT NULL)", name)); err != nil {
 			return nil, err
+		}
+		if exists && alone {
+			queries = append(queries, q("DELETE FROM "+name+" WHERE job_name = $1 AND run_id = $2 AND step = $3 AND xmin::text::bigint = ANY ($4)",
+				run.Job, run.RunID, e.Step, numberArray(e.detail.RejectedIn)))
+			continue
 		}
 		if exists {
 			queries = append(queries, q("DELETE FROM "+name+" WHERE job_name = $1 AND run_id = $2 AND step = $3", run.Job, run.RunID, e.Step))

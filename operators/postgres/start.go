@@ -83,7 +83,7 @@ func (k *consumer) prepare(ctx context.Context, earlier []mark) error {
 			marks = append(marks, mark{Name: t.Name})
 		}
 		if target.Position == nil {
-			discard, err := k.wipe(ctx, k.conn, e)
+			discard, err := k.wipe(ctx, e, false)
 			if err != nil {
 				return err
 			}
@@ -153,9 +153,9 @@ func (k *consumer) startAfresh(ctx context.Context, target operators.Target, e *
 
 // wipe takes an entry back to the start, and returns the queries that remove
 // its rejects and staged work. Owed indexes stay owed.
-func (k *consumer) wipe(ctx context.Context, c *conn, e *entry) ([]query, error) {
-	queries, err := k.forgetRejects(ctx, c, e)
-	e.Position, e.detail.Staged, e.detail.Remembered = checkpoint.Position{}, 0, 0
+func (k *consumer) wipe(ctx context.Context, e *entry, alone bool) ([]query, error) {
+	queries, err := k.forgetRejects(ctx, k.conn, e, alone)
+	e.Position, e.detail.Staged, e.detail.Remembered, e.detail.RejectedIn = checkpoint.Position{}, 0, 0, nil
 	return append(queries, k.dropStaged(*e)), err
 }
 
@@ -174,7 +174,7 @@ func (k *consumer) orRewind(ctx context.Context, failure error) error {
 	next := k.standing()
 	var last []query
 	for i := range next {
-		discard, err := k.wipe(ctx, k.conn, &next[i])
+		discard, err := k.wipe(ctx, &next[i], k.sink.Guard.Shared)
 		if err != nil {
 			return err
 		}
