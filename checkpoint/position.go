@@ -45,6 +45,8 @@ type Cursor struct {
 	Total int64 `json:"total"`
 	// Blank counts the blank rows passed over in all inputs up to here.
 	Blank int64 `json:"blank,omitempty"`
+	// Clues are the record.Clues that the input has given of its decimal mark.
+	Clues uint8 `json:"clues,omitempty"`
 }
 
 // Compare orders cursors by record, not by byte: a corrected file moves the
