@@ -142,6 +142,81 @@ func TestWithoutFormat(t *testing.T) { checkReadings(t, withoutFormat, false) }
 func TestLenientFormat(t *testing.T) { checkReadings(t, lenient, false) }
 func TestStrictFormat(t *testing.T)  { checkReadings(t, strict, true) }
 
+func TestAsProgramsPrintThem(t *testing.T) {
+	checkReadings(t, []reading{
+		{"", "Wed Mar 04 2026 10:11:12 GMT+0100 (Central European Standard Time)", "2026-03-04 10:11:12+01:00"},
+		{"", "Wed Mar 04 2026 10:11:12 GMT-0700", "2026-03-04 10:11:12-07:00"},
+		{"", "Wed Mar 04 10:11:12 GMT+05:30 2026", "2026-03-04 10:11:12+05:30"},
+		{"", "2026-03-04T10:11:12.5+01:00[Europe/Oslo]", "2026-03-04 10:11:12.5+01:00"},
+		{"", "Mar 4, 2026, 10:11:12 PM", "2026-03-04 22:11:12"},
+		{"", "2026-03-04 10:11:12:050", "2026-03-04 10:11:12.050"},
+		{"", "Mar  4 2026  3:11:12:123PM", "2026-03-04 15:11:12.123"},
+		{"", "2026-03-04 10:11:12.1234567 +01:00", "2026-03-04 10:11:12.1234567+01:00"},
+		{"", "2026-03-04 10:11:12:5", Unreadable},
+		{"", "2026-03-04 10:11:12 (CET)", Unreadable},
+		{"", "2026-03-04 10:11:12 GMT+01:00", SignedZone},
+		{"", "Wed Mar 04 2026 10:11:12 GMT+1", SignedZone},
+		{"", "0000-00-00", ZeroDate},
+		{"DD/MM/YYYY", "0000-00-00 00:00:00", ZeroDate},
+	}, false)
+}
+
+func TestCounts(t *testing.T) {
+	checkReadings(t, []reading{
+		{"epoch", "1772619072", "2026-03-04 10:11:12+00:00"},
+		{"EPOCH", "-0.25", "1969-12-31 23:59:59.75+00:00"},
+		{"epoch-ms", "1772619072123.5", "2026-03-04 10:11:12.1235+00:00"},
+		{"epoch-us", "1772619072000001", "2026-03-04 10:11:12.000001+00:00"},
+		{"epoch", "1772619072123", NoSuchDate},
+		{"epoch", "99999999999999999999999", NoSuchDate},
+		{"epoch", "1.7e9", Mismatch},
+		{"epoch", "2026-03-04", "2026-03-04"},
+		{"excel", "46085", "2026-03-04"},
+		{"excel", "46085,75", "2026-03-04 18:00:00"},
+		{"excel", "46085.42444", "2026-03-04 10:11:12"},
+		{"excel", "46085.424450231", "2026-03-04 10:11:12.5"},
+		{"excel", "46085.999999999", "2026-03-05 00:00:00"},
+		{"excel", "0.5", "12:00:00"},
+		{"excel", "1", "1900-01-01"},
+		{"excel", "60", NoSuchDate},
+		{"excel", "61", "1900-03-01"},
+		{"excel", "46,085", Mismatch},
+		{"excel", "20260304", NoSuchDate},
+	}, false)
+}
+
+func TestSeveralFormats(t *testing.T) {
+	unlike, rivals := Join([]string{"DD/MM/YYYY", "DD-MON-YY", "epoch"}), Join([]string{"DD/MM/YYYY", "MM/DD/YYYY"})
+	checkReadings(t, []reading{
+		{unlike, "03/04/2026 10:11", "2026-04-03 10:11:00"},
+		{unlike, "05-APR-26", "2026-04-05"},
+		{unlike, "86400", "1970-01-02 00:00:00+00:00"},
+		{unlike, "2026-03-04", "2026-03-04"},
+		{unlike, "03.04.2026", Mismatch},
+		{rivals, "03/25/2026", "2026-03-25"},
+		{rivals, "25/03/2026", "2026-03-25"},
+		{rivals, "03/03/2026", "2026-03-03"},
+		{rivals, "03/04/2026", TwoReadings},
+		{rivals, "30/02/2026", NoSuchDate},
+	}, false)
+}
+
+func TestOraclesCenturies(t *testing.T) {
+	defer func(year int) { thisYear = year }(thisYear)
+	thisYear = 2049
+	checkReadings(t, []reading{
+		{"DD-MON-RR", "04-MAR-49", "2049-03-04"},
+		{"DD-MON-RR", "04-MAR-50", "1950-03-04"},
+		{"DD-MON-RR", "04-MAR-1949", "1949-03-04"},
+		{"DD-MON-RRRR", "04-MAR-69", "1969-03-04"},
+		{"DD/MM/RRRR", "04/03/2069", "2069-03-04"},
+		{"RRMMDD", "550304", "1955-03-04"},
+		{"DD-MON-YY", "04-MAR-69", "2069-03-04"},
+	}, false)
+	thisYear = 2050
+	checkReadings(t, []reading{{"DD-MON-RR", "04-MAR-49", "2149-03-04"}, {"DD-MON-RR", "04-MAR-50", "2050-03-04"}}, true)
+}
+
 func TestBadFormats(t *testing.T) {
 	for format, says := range map[string]string{
 		"DD/MM/YYYY QQ":          `from "QQ" on`,

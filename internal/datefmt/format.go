@@ -44,6 +44,7 @@ const (
 	padded    style = iota // a number with leading zeros
 	unpadded               // a number of one digit or two
 	twelve                 // an hour of the 12-hour clock
+	nearYear               // a year that may lack its century, by Oracle's rule
 	shortName              // Mar
 	fullName               // March
 )
@@ -77,10 +78,10 @@ var words = []struct {
 	cased bool
 }{
 	{word: "YYYY", item: item{field: yearField, width: 4}},
-	{word: "RRRR", item: item{field: yearField, width: 4}},
+	{word: "RRRR", item: item{field: yearField, style: nearYear, width: 4}},
 	{word: "Y4", item: item{field: yearField, width: 4}},
 	{word: "YY", item: item{field: yearField, width: 2}},
-	{word: "RR", item: item{field: yearField, width: 2}},
+	{word: "RR", item: item{field: yearField, style: nearYear, width: 2}},
 	{word: "MONTH", item: item{field: monthField, style: fullName}, cased: true},
 	{word: "MON", item: item{field: monthField, style: shortName}, cased: true},
 	{word: "MMMM", item: item{field: monthField, style: fullName}},

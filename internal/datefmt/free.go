@@ -234,6 +234,11 @@ func (s *scanner) clock(dots bool) bool {
 	}
 	if hasSeconds && (s.take('.') || ascii.IsDigit(s.peek(1)) && s.take(',')) {
 		s.fraction(anyDigits)
+	} else if hasSeconds && s.peek(0) == ':' { // SQL Server's thousandths
+		s.at++
+		if s.fraction(3); s.Digits != 3 {
+			return false
+		}
 	}
 	if ascii.IsDigit(s.peek(0)) {
 		return false
@@ -249,9 +254,10 @@ func (s *scanner) afterClock() bool {
 	}
 	s.blanks()
 	era := s.era()
-	if !s.HasOffset && s.Zone == nil && s.zone() && s.blanks() && s.HasOffset {
-		// In "+0100 CET" the name adds nothing.
-		if rest := s.text[s.at:]; isAbbreviation(rest) || ascii.Is(rest, "utc") && s.Offset == 0 {
+	if !s.HasOffset && s.Zone == nil && s.zone() {
+		// In "+0100 CET", JavaScript's "+0100 (CET)" and Java's "+01:00[Europe/Oslo]" the name adds nothing.
+		apart := s.blanks()
+		if rest := s.text[s.at:]; s.HasOffset && (isEnclosed(rest) || apart && (isAbbreviation(rest) || ascii.Is(rest, "utc") && s.Offset == 0)) {
 			return true
 		}
 	}
@@ -259,6 +265,12 @@ func (s *scanner) afterClock() bool {
 		s.era()
 	}
 	return s.done()
+}
+
+// isEnclosed reports whether text is one remark in parentheses or brackets.
+func isEnclosed(text []byte) bool {
+	last := len(text) - 1
+	return last > 1 && (text[0] == '(' && text[last] == ')' || text[0] == '[' && text[last] == ']')
 }
 
 func (s *scanner) era() bool {

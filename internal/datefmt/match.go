@@ -1,6 +1,10 @@
 package datefmt
 
-import "loader/internal/ascii"
+import (
+	"time"
+
+	"loader/internal/ascii"
+)
 
 // centuryBreak is the first two-digit year of the 1900s.
 const centuryBreak = 70
@@ -31,11 +35,7 @@ func (s *scanner) matchItem(it *item, loose, short bool) bool {
 		return s.take(it.text[0]) || !ascii.IsDigit(s.peek(0))
 	case yearField:
 		s.HasDate = true
-		ok := s.matchNumber(&s.Year, it, false)
-		if it.width == 2 {
-			s.Year = 1900 + centuryBreak + (s.Year+100-centuryBreak)%100
-		}
-		return ok
+		return s.matchYear(it, short)
 	case monthField:
 		if it.width > 0 {
 			return s.matchNumber(&s.Month, it, short)
@@ -67,6 +67,33 @@ func (s *scanner) matchItem(it *item, loose, short bool) bool {
 	default:
 		return s.takePrefix(it.text)
 	}
+}
+
+// matchYear lets RRRR have two digits and, if it stands apart, RR four, as Oracle does.
+func (s *scanner) matchYear(it *item, apart bool) bool {
+	wanted := it.width
+	if it.style == nearYear {
+		if digits := s.digitsAhead(); digits == 2 || digits == 4 && apart {
+			wanted = digits
+		}
+	}
+	var width int
+	switch s.Year, width = s.number(wanted); {
+	case wanted == 4:
+	case it.style == nearYear:
+		s.Year = nearestYear(s.Year, thisYear)
+	default:
+		s.Year = 1900 + centuryBreak + (s.Year+100-centuryBreak)%100
+	}
+	return width == wanted
+}
+
+var thisYear = time.Now().Year()
+
+// nearestYear is Oracle's RR: from 1950 to 2049 a year of two digits lies within those, and so on for each century.
+func nearestYear(year, now int) int {
+	first := (now+50)/100*100 - 50
+	return first + (year+50)%100
 }
 
 func (s *scanner) matchNumber(n *int, it *item, short bool) bool {

@@ -1,8 +1,10 @@
 package datefmt
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"loader/internal/ascii"
 )
@@ -10,36 +12,64 @@ import (
 // Parser reads the values of one column. The zero Parser has no format, and
 // reads only spellings with one meaning. It is safe for concurrent use.
 type Parser struct {
-	format *Format
-	strict bool
-	// date is the part of the format that gives the date, if it is in one piece.
-	date  []item
+	source   string
+	matchers []matcher
+	strict   bool
+	// order is that of all formats that have one, unless they differ.
 	order order
 	fixed *fixedDate
 }
 
-// NewParser returns a Parser for a format, which may be empty.
+// matcher is one format of a Parser. It has a format or a count.
+type matcher struct {
+	format *Format
+	// date is the part of the format that gives the date, if it is in one piece.
+	date  []item
+	count *count
+}
+
+// separator stands between formats.
+const separator = "\n"
+
+// Join makes one text of several formats, for NewParser.
+func Join(formats []string) string { return strings.Join(formats, separator) }
+
+// NewParser returns a Parser for a format, which may be empty or come from Join.
+// A value is read by whichever formats it fits, and they must agree.
 //
-// If strict, every value must fit the whole format. Otherwise the format only
+// If strict, every value must fit a whole format. Otherwise the format only
 // settles what is ambiguous: leading zeros may be missing, any time may follow
 // the date, and spellings with one meaning are read too.
-func NewParser(format string, strict bool) (*Parser, error) {
-	if format == "" {
+func NewParser(formats string, strict bool) (*Parser, error) {
+	if formats == "" {
 		return &Parser{}, nil
 	}
-	f, err := Compile(format)
-	if err != nil {
-		return nil, err
-	}
-	if flaw := f.inputFlaw(); flaw != "" {
-		return nil, fmt.Errorf("date format %q cannot be used to read values: %s", format, flaw)
-	}
-	p := &Parser{format: f, strict: strict, date: f.datePart(), fixed: newFixedDate(f.items)}
-	if day, month := f.index(dayField), f.index(monthField); day >= 0 {
-		p.order = monthFirst
-		if day < month {
-			p.order = dayFirst
+	p := &Parser{source: formats, strict: strict}
+	var orders []order
+	for format := range strings.SplitSeq(formats, separator) {
+		if c, ok := counts[strings.ToLower(strings.TrimSpace(format))]; ok {
+			p.matchers = append(p.matchers, matcher{count: c})
+			continue
 		}
+		f, err := Compile(format)
+		if err != nil {
+			return nil, err
+		}
+		if flaw := f.inputFlaw(); flaw != "" {
+			return nil, fmt.Errorf("date format %q cannot be used to read values: %s", format, flaw)
+		}
+		p.matchers = append(p.matchers, matcher{format: f, date: f.datePart()})
+		if day, month := f.index(dayField), f.index(monthField); day > month {
+			orders = append(orders, monthFirst)
+		} else if day >= 0 {
+			orders = append(orders, dayFirst)
+		}
+	}
+	if orders = slices.Compact(orders); len(orders) == 1 {
+		p.order = orders[0]
+	}
+	if f := p.Format(); f != nil {
+		p.fixed = newFixedDate(f.items)
 	}
 	return p, nil
 }
@@ -84,8 +114,13 @@ func (f *Format) datePart() []item {
 	return f.items[first : last+1]
 }
 
-// Format returns the Parser's format, or nil.
-func (p *Parser) Format() *Format { return p.format }
+// Format returns the Parser's format if it has just one, and that is made of words.
+func (p *Parser) Format() *Format {
+	if len(p.matchers) != 1 {
+		return nil
+	}
+	return p.matchers[0].format
+}
 
 // ReadsISO says whether Date reads YYYY-MM-DD as ISODays does.
 func (p *Parser) ReadsISO() bool {
@@ -118,7 +153,7 @@ func (p *Parser) Parse(text []byte) (Value, Problem) {
 	v, problem := p.Date(text)
 	// 2026 is a time only where one is expected.
 	s := scanner{text: ascii.Trim(text)}
-	maybeYear := s.digitsAhead() == 4 && (p.format == nil || !p.format.HasTime())
+	maybeYear := s.digitsAhead() == 4 && !slices.ContainsFunc(p.matchers, func(r matcher) bool { return r.format != nil && r.format.HasTime() })
 	if (problem == Unreadable || problem == Mismatch) && !maybeYear {
 		if clock, other := p.Time(text); other != Unreadable && other != Mismatch {
 			return clock, other
@@ -128,35 +163,30 @@ func (p *Parser) Parse(text []byte) (Value, Problem) {
 }
 
 func (p *Parser) readDate(s *scanner, text []byte) Problem {
-	if p.format != nil {
-		if p.format.has[yearField] && p.matchAll(s, text) {
-			return s.finish()
-		}
-		if p.strict {
-			return Mismatch
-		}
-		*s = scanner{text: text}
-		// A digit straight after the date belongs to a longer year.
-		if p.date != nil && s.match(p.date, true) && !ascii.IsDigit(s.peek(0)) && s.afterDate() {
-			return s.finish()
-		}
+	problem := p.readByFormats(s, text, false)
+	if problem == Mismatch && !p.strict {
+		problem = p.readFreely(s, text)
 	}
+	if problem != OK && len(bytes.Trim(text, "0-/.: T")) == 0 && bytes.Count(text, []byte{'0'}) >= len("00000000") {
+		return ZeroDate
+	}
+	return problem
+}
+
+func (p *Parser) readFreely(s *scanner, text []byte) Problem {
 	*s = scanner{text: text}
 	if !s.freeTimestamp(p.order) {
 		return p.unreadable(text)
 	}
-	if p.format != nil && (s.doubt == Ambiguous || s.doubt == ShortYear) {
+	if p.source != "" && (s.doubt == Ambiguous || s.doubt == ShortYear) {
 		return Mismatch
 	}
 	return s.finish()
 }
 
 func (p *Parser) readTime(s *scanner, text []byte) Problem {
-	if p.format != nil && p.format.HasTime() && p.matchAll(s, text) {
-		return s.finish()
-	}
-	if p.strict {
-		return Mismatch
+	if problem := p.readByFormats(s, text, true); problem != Mismatch || p.strict {
+		return problem
 	}
 	if *s = (scanner{text: text}); s.freeTime() {
 		return s.finish()
@@ -168,16 +198,43 @@ func (p *Parser) readTime(s *scanner, text []byte) Problem {
 	return problem
 }
 
-func (p *Parser) matchAll(s *scanner, text []byte) bool {
-	*s = scanner{text: text}
-	return s.match(p.format.items, !p.strict) && s.done()
+// readByFormats returns Mismatch if the text fits none. clock asks for a time in place of a date.
+func (p *Parser) readByFormats(s *scanner, text []byte, clock bool) Problem {
+	outcome := Mismatch
+	var found Value
+	for i := range p.matchers {
+		*s = scanner{text: text}
+		switch problem := p.matchers[i].read(s, clock, !p.strict); {
+		case problem == OK && outcome == OK && !found.Equal(&s.Value):
+			return TwoReadings
+		case problem == OK || outcome == Mismatch:
+			found, outcome = s.Value, problem
+		}
+	}
+	s.Value = found
+	return outcome
+}
+
+func (r *matcher) read(s *scanner, clock, loose bool) Problem {
+	if r.count != nil {
+		return r.count.read(s, clock)
+	}
+	if (clock && r.format.HasTime() || !clock && r.format.has[yearField]) && s.match(r.format.items, loose) && s.done() {
+		return s.finish()
+	}
+	*s = scanner{text: s.text}
+	// A digit straight after the date belongs to a longer year.
+	if loose && !clock && r.date != nil && s.match(r.date, true) && !ascii.IsDigit(s.peek(0)) && s.afterDate() {
+		return s.finish()
+	}
+	return Mismatch
 }
 
 func (p *Parser) unreadable(text []byte) Problem {
 	switch {
 	case isRelative(text):
 		return Relative
-	case p.format != nil:
+	case p.source != "":
 		return Mismatch
 	}
 	return Unreadable

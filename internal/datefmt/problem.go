@@ -1,5 +1,7 @@
 package datefmt
 
+import "strings"
+
 // Problem is the reason why a text was not read. Parser.Explain words it.
 type Problem uint8
 
@@ -16,12 +18,14 @@ const (
 	NoSuchOffset         // +16:00
 	SignedZone           // UTC+3, which is east to some and west to others
 	WrongWeekday         // the weekday contradicts the date
+	ZeroDate             // 0000-00-00
+	TwoReadings          // formats that disagree
 )
 
 // Code returns the standard SQLSTATE for the Problem.
 func (p Problem) Code() string {
 	switch p {
-	case NoSuchDate, NoSuchTime:
+	case NoSuchDate, NoSuchTime, ZeroDate:
 		return "22008"
 	case NoSuchOffset:
 		return "22009"
@@ -34,8 +38,8 @@ func (p Problem) Code() string {
 // a sentence that begins with the value.
 func (p *Parser) Explain(problem Problem) string {
 	byFormat, remedy := "", "set DateFormat if the year is not first"
-	if p.format != nil {
-		byFormat, remedy = " by the format '"+p.format.source+"'", "correct the format"
+	if p.source != "" {
+		byFormat, remedy = " by the format '"+strings.ReplaceAll(p.source, separator, "' or '")+"'", "correct the format"
 	}
 	switch problem {
 	case Mismatch:
@@ -54,6 +58,10 @@ func (p *Parser) Explain(problem Problem) string {
 		return "has an impossible zone offset; write one between -15:59 and +15:59"
 	case SignedZone:
 		return "has a zone that means east of Greenwich to some programs and west to others; write the offset alone, as in +03:00"
+	case ZeroDate:
+		return "is MySQL's zero date, which is no day of the calendar; to load it as NULL, give it as a NullValue"
+	case TwoReadings:
+		return "has more than one meaning" + byFormat + "; leave out one of them, or declare the column as VARDATE with its own"
 	case WrongWeekday:
 		return "names a weekday on which that date does not fall; correct one of them"
 	default:

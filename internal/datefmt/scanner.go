@@ -159,7 +159,8 @@ func (s *scanner) zone() bool {
 		return s.offset()
 	}
 	if s.takeWord("z", "utc", "gmt", "ut", "zulu") {
-		if s.offset() && s.Offset != 0 {
+		// After a weekday, and with its minutes, it is JavaScript's or Java's, which are east.
+		if start := s.at; s.offset() && s.Offset != 0 && (s.namedWeekday == 0 || s.at-start < len("+0100")) {
 			s.doubt = SignedZone
 		}
 		s.HasOffset = true

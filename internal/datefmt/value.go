@@ -3,7 +3,10 @@
 // not allocate.
 package datefmt
 
-import "time"
+import (
+	"bytes"
+	"time"
+)
 
 // Value is a civil date, a time of day or both, in the proleptic Gregorian calendar.
 type Value struct {
@@ -28,6 +31,12 @@ const secondsPerDay = 24 * 60 * 60
 func FromDays(days int64) Value {
 	year, month, day := time.Unix(days*secondsPerDay, 0).UTC().Date()
 	return Value{Year: year, Month: int(month), Day: day, HasDate: true}
+}
+
+// Equal reports whether two Values have the same date, time and zone. A missing time is midnight.
+func (v *Value) Equal(other *Value) bool {
+	return v.HasDate == other.HasDate && (!v.HasDate || v.Days() == other.Days()) && v.Seconds() == other.Seconds() && v.Nanosecond == other.Nanosecond &&
+		v.HasOffset == other.HasOffset && v.Offset == other.Offset && bytes.Equal(v.Zone, other.Zone)
 }
 
 // Days counts the days from 1970-01-01 to the date.

@@ -17,6 +17,10 @@ const (
 	NotNumber          // which includes NaN, Infinity and 0x1F
 	NeedsMark          // has a comma or groups of digits, and no mark is set
 	Misgrouped         // has a separator where the mark allows none
+	// Those of whole numbers.
+	Fraction // 2.5
+	Rounded  // 2.34567E+11
+	TooLong  // an exponent above longestWhole
 )
 
 // Explain gives the cause of a Problem and what to do about it, as the rest of
@@ -27,18 +31,31 @@ func (p Problem) Explain(mark byte) string {
 		return "has a separator that could mark decimals or thousands; set DecimalMark to ',' or '.'"
 	case Misgrouped:
 		return "is not a number with DecimalMark '" + string(rune(mark)) + "', since its other separators do not group thousands; correct the value or DecimalMark"
+	case Fraction:
+		return "has a fraction, and the column takes whole numbers; correct the value, or make the column numeric"
+	case Rounded:
+		return "may have lost its last digits, as a spreadsheet drops them from twelve digits on; export the number in full"
+	case TooLong:
+		return "has too many digits; correct the value"
 	default:
 		return "is not a number; correct the value"
 	}
 }
 
+// Respell is Normalize or Whole.
+type Respell func(dst, text []byte, mark byte) ([]byte, Problem)
+
 // Normalize appends text as [-]digits[.digits][e[-]digits], keeping every digit
 // that it has. mark is the decimal mark: '.', ',' or 0. With 0, only plain
 // numbers are read. With a mark, the digits before it may be grouped by the
-// other mark, a space or an apostrophe. On a Problem, dst keeps its old length.
+// other mark, a space or an apostrophe. A negative number may also be written
+// (1) or 1-. On a Problem, dst keeps its old length.
 func Normalize(dst, text []byte, mark byte) ([]byte, Problem) {
-	text = ascii.Trim(text)
-	out, text := appendSign(dst, text)
+	text, negative := cutSign(ascii.Trim(text))
+	out := dst
+	if negative {
+		out = append(out, '-')
+	}
 
 	whole := wholeLength(text, mark)
 	start := len(out)
@@ -84,7 +101,7 @@ func Normalize(dst, text []byte, mark byte) ([]byte, Problem) {
 // PointCouldGroup reports whether text is a number such as 1.500, whose point
 // would set off thousands if the decimal mark were a comma.
 func PointCouldGroup(text []byte) bool {
-	text = bytes.TrimLeft(ascii.Trim(text), "+-")
+	text, _ = cutSign(ascii.Trim(text))
 	n := digitCount(text)
 	return n >= 1 && n <= 3 && len(text) == n+4 && text[0] != '0' && text[n] == '.' && digitCount(text[n+1:]) == 3
 }
@@ -103,6 +120,20 @@ func digitCount(text []byte) int {
 		}
 	}
 	return len(text)
+}
+
+// cutSign takes off one sign, in any of its spellings.
+func cutSign(text []byte) (rest []byte, negative bool) {
+	switch last := len(text) - 1; {
+	case last < 1:
+	case text[0] == '-' || text[0] == '+':
+		return text[1:], text[0] == '-'
+	case text[last] == '-':
+		return text[:last], true
+	case text[0] == '(' && text[last] == ')':
+		return ascii.Trim(text[1:last]), true
+	}
+	return text, false
 }
 
 func appendSign(dst, text []byte) (out, rest []byte) {

@@ -38,6 +38,14 @@ var cases = []struct {
 	{"1,2345", '.', "", Misgrouped},
 	{"123,45,678", '.', "", Misgrouped},
 	{"1,234 567", '.', "", Misgrouped},
+	{"(7.25)", 0, "-7.25", OK},
+	{" 8.00- ", 0, "-8.00", OK},
+	{"( 1.234,50 )", ',', "-1234.50", OK},
+	{"(-1)", 0, "", NotNumber},
+	{"-1-", 0, "", NotNumber},
+	{"(1)-", 0, "", NotNumber},
+	{"(1", 0, "", NotNumber},
+	{"()", 0, "", NotNumber},
 	{"", 0, "", NotNumber},
 	{".", 0, "", NotNumber},
 	{"-", 0, "", NotNumber},
@@ -57,6 +65,32 @@ func TestNormalize(t *testing.T) {
 		}
 		if n := testing.AllocsPerRun(10, func() { Normalize(dst, text, c.mark) }); n > 0 {
 			t.Errorf("%q: %v allocations", c.text, n)
+		}
+	}
+}
+
+func TestWhole(t *testing.T) {
+	for text, want := range map[string]any{
+		"12.0": "12", "-12.000": "-12", "007": "7", "-0.0": "0", "0e999999999999": "0", "3-": "-3", "1e+06": "1000000", "1.3E+3": "1300", "120e-1": "12",
+		"0.05e2": "5", "9.87654E+10": "98765400000", "2.34567890123E+11": "234567890123", "234567000000.0": "234567000000",
+		"2.5": Fraction, "1e-01": Fraction, "1.25e1": Fraction, "1e-999999999999": Fraction,
+		"2.34567E+11": Rounded, "1e12": Rounded, "1e999999999999": TooLong, "1,000": NeedsMark, "x": NotNumber,
+	} {
+		out, problem := Whole([]byte(">"), []byte(text), 0)
+		var got any = problem
+		if problem == OK {
+			got = string(out[1:])
+		}
+		if got != want || out[0] != '>' {
+			t.Errorf("%q = %q, %d; want %v", text, out, problem, want)
+		}
+	}
+}
+
+func TestPointCouldGroupWhateverTheSign(t *testing.T) {
+	for text, want := range map[string]bool{"1.500": true, "-1.500": true, "(1.500)": true, "1.500-": true, "0.500": false, "1.50": false, "1234.500": false} {
+		if PointCouldGroup([]byte(text)) != want {
+			t.Errorf("%q: want %v", text, want)
 		}
 	}
 }
