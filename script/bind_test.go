@@ -114,6 +114,33 @@ func TestRouting(t *testing.T) {
 	}
 }
 
+func TestACaseLendsNoFormatOutToOtherText(t *testing.T) {
+	columns := []operators.Column{{Name: "us", Type: record.Type{Name: "VARDATE", Length: 10, FormatOut: "MM/DD/YYYY"}}, {Name: "other"}}
+	for _, e := range []struct{ choice, record, want string }{
+		{"us ELSE other", "2026-04-03|NULL", "04/03/2026"},
+		{"us ELSE other", "NULL|2026-04-03", "2026-04-03"},
+		{"us ELSE other", "NULL|unknown", "unknown"},
+		{"us ELSE other", "NULL|03/04/2026", "rejected 22007"},
+		{"us ELSE '03/04/2026'", "NULL|NULL", "rejected 22007"},
+		{"CAST(us AS VARCHAR(10)) ELSE other", "NULL|03/04/2026", "rejected 22007"},
+	} {
+		source := mustCompile(t, "APPLY 'x' TO OPERATOR ($LOAD) SELECT CASE WHEN us IS NOT NULL THEN "+e.choice+" END AS day FROM OPERATOR ($SELECTOR);", "", script.Runtime{}).Steps[0].Sources[0]
+		if got := outcome(bind(t, source, columns), e.record); !strings.Contains(got, e.want) {
+			t.Errorf("%s of %s: got %s, want %s", e.choice, e.record, got, e.want)
+		}
+	}
+}
+
+func TestACastReadsNumbersAsAColumnDoes(t *testing.T) {
+	source := mustCompile(t, "APPLY 'x' TO OPERATOR ($LOAD) SELECT CAST(n AS BIGINT) AS n FROM OPERATOR ($SELECTOR);", "", script.Runtime{}).Steps[0].Sources[0]
+	shape := bind(t, source, []operators.Column{{Name: "n"}})
+	for text, want := range map[string]string{"(7)": "-7", "8.00-": "-8", "1e+06": "1000000", "2.34567E+11": "rejected 22P02 n"} {
+		if got := outcome(shape, text); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
 func TestACaseOfTextKeepsTheReadersDateFormat(t *testing.T) {
 	reader := record.Spelling{DateFormat: "DD/MM/YYYY"}
 	columns := []operators.Column{

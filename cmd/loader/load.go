@@ -18,12 +18,12 @@ import (
 
 // load is a job that the command line alone describes.
 type load struct {
-	files, reader                                           []string
-	table, format                                           string
-	upsert                                                  bool
-	logon                                                   postgres.Logon
-	delimiter, charset, dateFormat, decimalMark, null, zone string
-	errorLimit, sessions, rows, skipRows, maxRecordBytes    count
+	files, reader, dateFormats, nulls                    []string
+	table, format                                        string
+	upsert                                               bool
+	logon                                                postgres.Logon
+	delimiter, charset, decimalMark, zone                string
+	errorLimit, sessions, rows, skipRows, maxRecordBytes count
 }
 
 func loadCommand(app *launch.App) *cobra.Command {
@@ -34,9 +34,9 @@ func loadCommand(app *launch.App) *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "load FILE... -t TABLE",
-		Short: "Load CSV or JSON Lines files into a table, with no script",
-		Long: `Load files into an existing table. Each is a CSV with a header, or JSON Lines if
-its name ends in .jsonl or .ndjson, and may be compressed. A FILE of - is standard input.
+		Short: "Load CSV or JSON files into a table, with no script",
+		Long: `Load files into an existing table. Each is a CSV with a header, or JSON if its name
+ends in .json, .jsonl or .ndjson, and may be compressed. A FILE of - is standard input.
 
 Names in the file are matched to the table's columns, and the separator is found
 from the header. If the load fails or is stopped, the same command resumes it.`,
@@ -72,12 +72,12 @@ func (l *load) addFlags(command *cobra.Command) {
 	_ = command.MarkFlagRequired("table") // the flag exists
 	flags.BoolVar(&l.upsert, "upsert", false, "update the rows whose primary key exists, and insert the others")
 	addLogonFlags(command, &l.logon)
-	flags.StringVar(&l.format, "format", "", "the files' `FORMAT`, csv or jsonl (default: by their names)")
+	flags.StringVar(&l.format, "format", "", "the files' `FORMAT`, csv, json, jsonl or copy (default: by their names)")
 	flags.StringVar(&l.delimiter, "delimiter", "", "the `TEXT` between fields, or TAB (default: found from the header)")
 	flags.StringVar(&l.charset, "charset", "", "the files' `CHARSET`, such as LATIN1 (default UTF-8, or as a byte order mark says)")
-	flags.StringVar(&l.dateFormat, "date-format", "", "the `FORMAT` of dates, such as DD/MM/YYYY")
+	flags.StringArrayVar(&l.dateFormats, "date-format", nil, "a `FORMAT` of dates, such as DD/MM/YYYY, epoch, epoch-ms or excel; may be repeated")
 	flags.StringVar(&l.decimalMark, "decimal-mark", "", "the decimal `MARK`: . or ,")
-	flags.StringVar(&l.null, "null", "", "unquoted `TEXT` that means NULL, as an empty field does")
+	flags.StringArrayVar(&l.nulls, "null", nil, "`TEXT` that means NULL, as an empty field does; may be repeated")
 	flags.StringVar(&l.zone, "time-zone", "", "the `ZONE` of timestamps that have none, such as Europe/Paris")
 	flags.StringArrayVar(&l.reader, "reader", nil, "set any attribute of $FILE_READER, as `NAME=VALUE`, such as TrimColumns=Both")
 	flags.Var(&l.skipRows, "skip-rows", "pass over this many rows at the start of each file")
@@ -104,10 +104,12 @@ func (*count) Type() string     { return "N" }
 
 const (
 	formatCSV       = "CSV"
+	formatJSON      = "JSON"
 	formatJSONLines = "JSONL"
+	formatCopy      = "COPY"
 )
 
-var jsonLinesName = regexp.MustCompile(`(?i)\.(jsonl|ndjson)(\.(gz|zst|zstd|zip))?$`)
+var jsonName = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.(gz|gzip|zst|zstd|zip|bz2|xz))?$`)
 
 // settle checks the arguments and works out the format.
 func (l *load) settle() error {
@@ -124,10 +126,10 @@ func (l *load) settle() error {
 			return err
 		}
 	}
-	if l.format = strings.ToUpper(l.format); l.format == formatCSV || l.format == formatJSONLines {
+	if l.format = strings.ToUpper(l.format); slices.Contains([]string{formatCSV, formatJSON, formatJSONLines, formatCopy}, l.format) {
 		return nil
 	} else if l.format != "" {
-		return launch.Usage("--format is csv or jsonl; other formats need a script, which --print-script can start")
+		return launch.Usage("--format is csv, json, jsonl or copy; other formats need a script, which --print-script can start")
 	}
 	l.format = formatOf(l.files[0])
 	for _, file := range l.files {
@@ -138,8 +140,9 @@ func (l *load) settle() error {
 	return nil
 }
 
+// formatOf has one name for all JSON, which the reader tells apart by itself.
 func formatOf(file string) string {
-	if jsonLinesName.MatchString(file) {
+	if jsonName.MatchString(file) {
 		return formatJSONLines
 	}
 	return formatCSV
@@ -167,9 +170,9 @@ func (l *load) script(job string) string {
 		source.text("TextDelimiter", l.delimiter)
 	}
 	source.text("CharacterSet", l.charset)
-	source.text("DateFormat", l.dateFormat)
+	source.list("DateFormat", l.dateFormats)
 	source.text("DecimalMark", l.decimalMark)
-	source.text("NullValue", l.null)
+	source.list("NullValue", l.nulls)
 	source.text("TimeZone", l.zone)
 	if source.set("SkipRows", string(l.skipRows)); l.skipRows != "" {
 		source.text("SkipRowsEveryFile", "Yes")
@@ -201,17 +204,24 @@ const loadScript = `DEFINE JOB %s
 `
 
 func fileNames(files []string) string {
-	literals := make([]string, len(files))
+	files = slices.Clone(files)
 	for i, file := range files {
 		if strings.HasPrefix(strings.TrimSpace(file), "$") {
-			file = "./" + file // a file called $env(X) is no reference to a secret
+			files[i] = "./" + file // a file called $env(X) is no reference to a secret
 		}
-		literals[i] = launch.Literal(file)
+	}
+	return oneOrArray(files, ",\n        ")
+}
+
+func oneOrArray(values []string, between string) string {
+	literals := make([]string, len(values))
+	for i, value := range values {
+		literals[i] = launch.Literal(value)
 	}
 	if len(literals) == 1 {
 		return literals[0]
 	}
-	return "[" + strings.Join(literals, ",\n        ") + "]"
+	return "[" + strings.Join(literals, between) + "]"
 }
 
 // attributes are the assignments of an ATTR. Empty values are left out, and a later one replaces an earlier.
@@ -229,6 +239,12 @@ func (a *attributes) set(name, expression string) {
 func (a *attributes) text(name, value string) {
 	if value != "" {
 		a.set(name, launch.Literal(value))
+	}
+}
+
+func (a *attributes) list(name string, values []string) {
+	if len(values) > 0 {
+		a.set(name, oneOrArray(values, ", "))
 	}
 }
 

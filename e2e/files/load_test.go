@@ -79,7 +79,7 @@ func TestHeadersNameTheColumns(t *testing.T) {
 		"name twice":                 {file: "id,name,Name\n1,a,b\n", exit: 12, says: says("twice")},
 		"no header":                  {file: "1,a\n2,b\n", exit: 12, says: says("no header")},
 		"records above the header":   {file: "1,a\n2,b\nid,name\n3,c\n", exit: 12, says: says("look like records")},
-		"joined files":               {file: "id,name\n1,a\nid,name\n2,b\n", rows: ab, rejects: "3:id,name", says: says("repeats the header")},
+		"joined files":               {file: "id,name\n1,a\nid,name\n2,b\n", rows: ab},
 	}, byLoad)
 }
 
@@ -91,10 +91,10 @@ func TestLinesEndAsTheyMay(t *testing.T) {
 		"none at the end":      {file: "id,name\n1,a\n2,b", rows: ab},
 		"none after a quote":   {file: "id,name\n1,a\n2,\"b\"", rows: ab},
 		"empty rows":           {file: "\nid,name\n\n1,a\n,\n  \n2,b\n\n\n", rows: ab},
-		"trailing delimiter":   {file: "id,name,\n1,a,\n2,b,,\n", rows: ab},
+		"trailing delimiter":   {file: "id,name,\n1,a,\n2,b,\n", rows: ab},
 		"ragged rows":          {file: "id,name\n1, a \n2,b,c\n3\n", rows: "1| a ", rejects: "3:2,b,c; 4:3", says: says("3 fields, not 2")},
 		"line ends in quotes":  {file: "id,name\r\n1,\"a\r\n\r\nb\nc\"\r\nx,y\r\n", rows: "1|a\r\n\r\nb\nc", rejects: "6:x,y"},
-		"empty is not NULL":    {file: "id,name\n1,\n2,\"\"\n3,NULL\n4,\\N\n", rows: `1|NULL; 2|; 3|NULL; 4|\N`},
+		"empty is not NULL":    {file: "id,name\n1,\n2,\"\"\n3,NULL\n4,\\N\n", rows: `1|NULL; 2|; 3|NULL`, rejects: `5:4,\\N`, says: says("--null")},
 		"a null marker":        {columns: "id int, n int, name text NOT NULL", file: "id,n,name\n1,null,\"null\"\n", flags: "--null null", rows: "1|NULL|null"},
 		"a stray open quote":   {file: "id,name\n1,a\n9,\"x\n2,b\n", rows: ab, rejects: `3:9,"x`, says: says("not closed")},
 		"two stray quotes":     {file: "id,name\n9,\"x\n1,a\n8,\"y\n2,b\n", rows: ab, rejects: `2:9,"x; 4:8,"y`},

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"loader/internal/datefmt"
+	"loader/internal/numtext"
 	"loader/internal/record"
 )
 
@@ -49,6 +50,9 @@ func (c *Compiler) castToNumber(from term, to record.Type) Operand {
 	number, name := c.numberOf(from), to.Name
 	fit := func(d decimal) (decimal, bool) { return d, true }
 	if most, isInteger := integerRanges[to.Name]; isInteger {
+		if from.number == nil && from.column.Type.Name != "FLOAT" && !from.constant {
+			number = unrounded(from.Operand, number)
+		}
 		greatest, least := decimal{small: most}, fromBig(big.NewInt(-most-1), 0)
 		fit = func(d decimal) (decimal, bool) {
 			d = d.truncate()
@@ -74,6 +78,22 @@ func (c *Compiler) castToNumber(from term, to record.Type) Operand {
 	})
 	o.column.Name, o.column.Type = from.column.Name, to
 	return o
+}
+
+// unrounded refuses text such as 2.34567E+11, as an integer column does.
+func unrounded(o Operand, number numberFunc) numberFunc {
+	return func(e *Env) (decimal, bool) {
+		d, ok := number(e)
+		if !ok || d.digits() <= numtext.ExactDigits {
+			return d, ok
+		}
+		text := o.Text(e)
+		if _, problem := numtext.Whole(e.made, text, o.column.Spelling.DecimalMark); problem == numtext.Rounded {
+			e.fail(o.column.Name, codeBadText, record.Show(text)+" "+problem.Explain(0))
+			return d, false
+		}
+		return d, true
+	}
 }
 
 func (c *Compiler) castToMoment(from term, to record.Type) Operand {

@@ -85,9 +85,44 @@ func chooseText(choice Choice, results []term, spelling record.Spelling) Operand
 		switch {
 		case result.number != nil:
 			results[i].text = spellNumber(result.number, cmp.Or(spelling.DecimalMark, '.'))
-		case result.moment != nil && result.column.Spelling.DateFormat != spelling.DateFormat:
+		case result.column.Spelling.DateFormat == spelling.DateFormat || result.kind == nullKind:
+		case result.moment != nil:
 			results[i].text = temporal(result.moment, nil, result.column).text
+		case !result.constant || !isReadersFormat(results, spelling.DateFormat):
+			results[i].text, results[i].field = amongDates(result.Operand, spelling.DateFormat), 0
 		}
 	}
 	return Operand{kind: textKind, column: record.Column{Spelling: spelling}, text: func(e *Env) []byte { return results[choice(e)].Text(e) }}
+}
+
+// isReadersFormat reports whether a field is written in the format, and not only some FORMATOUT.
+func isReadersFormat(results []term, format string) bool {
+	return slices.ContainsFunc(results, func(t term) bool { return t.field > 0 && t.column.Spelling.DateFormat == format })
+}
+
+// amongDates gives o's text for a column whose dates have another format. That
+// must not lend it a meaning which it does not have by itself.
+func amongDates(o Operand, format string) textFunc {
+	theirs, err := datefmt.NewParser(format, false)
+	own, ownErr := datefmt.NewParser(o.column.Spelling.DateFormat, false)
+	if err != nil || ownErr != nil { // a FORMATOUT that reads nothing
+		return o.Text
+	}
+	return func(e *Env) []byte {
+		text := o.Text(e)
+		lent, problem := theirs.Parse(text)
+		if problem != datefmt.OK {
+			return text
+		}
+		v, problem := own.Parse(text)
+		switch {
+		case problem != datefmt.OK:
+			e.fail(o.column.Name, problem.Code(), record.Show(text)+" "+own.Explain(problem))
+		case !v.Equal(&lent):
+			start := len(e.made)
+			e.made = v.AppendISO(e.made)
+			return e.since(start)
+		}
+		return text
+	}
 }

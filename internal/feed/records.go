@@ -47,18 +47,18 @@ func (c *cutter) cutInput(ctx context.Context, in *input, from checkpoint.Cursor
 	if err != nil {
 		return err
 	}
-	shape, err := c.shape(in.Source, layout)
+	way, err := c.beginReading(ctx, in, layout, record.Clues(start.Clues))
 	if err != nil {
-		return fmt.Errorf("%s: %w", in.Name, err)
-	}
-	if c.block != nil && (c.block.Shape != shape || len(c.notes) >= maxInputs) {
-		if err := c.flush(ctx); err != nil {
-			return err
-		}
+		return err
 	}
 	c.at = start
+	// An input is read from its start until it has had a record, but the blank rows before that count once.
+	if from.Record == 0 && from.Offset > start.Offset {
+		counted, _ := layout.Cut(c.pending()[:min(int64(len(c.pending())), from.Offset-start.Offset)], true, 1) // cutRecords reports it
+		c.at.Blank -= min(int64(counted.Blank), c.at.Blank)
+	}
 	c.note(in, r, nil)
-	if err := c.cutRecords(ctx, in, r, shape, layout); err != nil {
+	if err := c.cutRecords(ctx, in, r, &way); err != nil {
 		return err
 	}
 	if rest := c.pending(); !start.AtEnd || c.at.Offset+int64(len(rest)) > start.Offset {
@@ -67,7 +67,7 @@ func (c *cutter) cutInput(ctx context.Context, in *input, from checkpoint.Cursor
 		}
 	}
 	// Even with no trailer to pass over, a block must carry the cursor to the end.
-	if err := c.take(shape, layout, record.Extent{Bytes: len(c.pending())}); err != nil {
+	if err := c.take(way.shape, way.layout, record.Extent{Bytes: len(c.pending())}); err != nil {
 		return err
 	}
 	if err := c.checkAgainstFaster(in); err != nil {
@@ -82,6 +82,27 @@ func (c *cutter) cutInput(ctx context.Context, in *input, from checkpoint.Cursor
 	c.at.AtEnd = true
 	c.note(in, r, new(c.at))
 	return nil
+}
+
+// reading is how an input's records are being read.
+type reading struct {
+	layout record.Layout
+	shape  *operators.Shape
+}
+
+// beginReading deals the block if the records to come cannot join it.
+func (c *cutter) beginReading(ctx context.Context, in *input, layout record.Layout, clues record.Clues) (reading, error) {
+	if finder, ok := layout.(record.MarkFinder); ok && clues&record.SawComma != 0 {
+		layout = finder.InDoubt()
+	}
+	shape, err := c.shape(in.Source, layout)
+	if err != nil {
+		return reading{}, fmt.Errorf("%s: %w", in.Name, err)
+	}
+	if c.block != nil && (c.block.Shape != shape || len(c.notes) >= maxInputs) {
+		err = c.flush(ctx)
+	}
+	return reading{layout, shape}, err
 }
 
 // follow deals with a file that went after the survey, as when a predecessor
@@ -113,10 +134,19 @@ func (c *cutter) testUnpacking(ctx context.Context, in *input, r *reel, from che
 	return err
 }
 
-func (c *cutter) cutRecords(ctx context.Context, in *input, r *reel, shape *operators.Shape, layout record.Layout) error {
+func (c *cutter) cutRecords(ctx context.Context, in *input, r *reel, way *reading) error {
 	for {
 		c.measure(in, r)
-		extent, more, failure := c.nextExtent(layout, r.atEOF)
+		extent, more, failure := c.nextExtent(way.layout, r.atEOF)
+		read := r.offset
+		switch before, err := c.heedMarks(ctx, in, r, way, extent); {
+		case errors.Is(err, errLateComma):
+			extent, failure = way.layout.Prefix(c.pending()[:extent.Bytes], before), err
+		case err != nil:
+			return err
+		case r.offset > read:
+			more = true
+		}
 		if extent.Bytes > 0 {
 			// Only a buffer that grew for a long record holds more than a block.
 			if c.bytes > 0 && c.bytes+extent.Bytes > c.size {
@@ -124,7 +154,7 @@ func (c *cutter) cutRecords(ctx context.Context, in *input, r *reel, shape *oper
 					return err
 				}
 			}
-			if err := c.take(shape, layout, extent); err != nil {
+			if err := c.take(way.shape, way.layout, extent); err != nil {
 				return err
 			}
 		}

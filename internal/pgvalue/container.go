@@ -10,8 +10,8 @@ import (
 	"loader/internal/record"
 )
 
-// containerEncoder serves arrays, ranges and multiranges of dates and times. It
-// rewrites each element with the element's Encoder, so that DateStyle has
+// containerEncoder serves arrays, ranges and multiranges of dates, times and bytes. It
+// rewrites each element with the element's Encoder, so that the server has
 // nothing to decide, and leaves the punctuation for the server to check.
 type containerEncoder struct {
 	opaque
@@ -45,7 +45,7 @@ func newContainer(t Type, spelling record.Spelling) (Encoder, error) {
 		if !array && !element.array {
 			return element, nil // a multirange, described by its range
 		}
-	case *dateEncoder, *timeEncoder, *timestampEncoder:
+	case *dateEncoder, *timeEncoder, *timestampEncoder, byteaEncoder:
 	default:
 		return opaque{}, nil
 	}

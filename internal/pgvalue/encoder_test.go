@@ -28,6 +28,8 @@ var (
 	instantType   = plain(pgtype.TimestamptzOID)
 	moneyType     = plain(MoneyOID)
 	datesType     = Type{OID: pgtype.DateArrayOID, Name: "_date", Modifier: -1, Element: &dateType}
+	byteaType     = plain(pgtype.ByteaOID)
+	byteasType    = Type{OID: pgtype.ByteaArrayOID, Name: "_bytea", Modifier: -1, Element: &byteaType}
 	moodType      = Type{OID: 70000, Name: "mood", Modifier: -1, Labels: []string{"happy", "sad"}}
 	citextType    = Type{OID: 70001, Name: "citext", Modifier: -1}
 
@@ -36,6 +38,7 @@ var (
 	dayFirst = record.Spelling{DateFormat: "DD/MM/YYYY"}
 	exactly  = record.Spelling{DateFormat: "DD/MM/YYYY", StrictDate: true}
 	berlin   = record.Spelling{TimeZone: "Europe/Berlin"}
+	doubting = record.Spelling{PointMayGroup: true}
 	none     = record.Spelling{}
 )
 
@@ -48,6 +51,20 @@ var sound = []struct {
 	{int4Type, none, " +12 ", "12"},
 	{int4Type, comma, "1.500", "1500"},
 	{int4Type, point, "-1,500,000", "-1500000"},
+	{int4Type, none, "-12.0", "-12"},
+	{int4Type, none, "1e+06", "1000000"},
+	{int4Type, doubting, "3-", "-3"},
+	{priceType, none, "(7.25)", "-7.25"},
+	{floatType, comma, "8,00-", "-8.00"},
+	{byteaType, none, "0XdeAD", `\xdead`},
+	{byteaType, record.Spelling{Binary: record.BinaryHex}, "0A1B", `\x0a1b`},
+	{byteaType, record.Spelling{Binary: record.BinaryHex}, "0x0A", `\x0a`},
+	{byteaType, record.Spelling{Binary: record.BinaryBase64}, "AAEC\n/w==", `\x000102ff`},
+	{byteaType, record.Spelling{Binary: record.BinaryBase64}, "0x_-", `\xd31ffe`},
+	{byteaType, record.Spelling{Binary: record.BinaryRaw}, `\x41`, `\x5c783431`},
+	{byteaType, record.Spelling{Binary: record.BinaryEscape}, `a\000`, `\x6100`},
+	{byteasType, none, "{0x0A,NULL}", `{"\\x0a",NULL}`},
+	{instantType, record.Spelling{DateFormat: "epoch", TimeZone: "Asia/Tokyo"}, "86400", "1970-01-02 00:00:00+00:00"},
 	{priceType, comma, "1,5", "1.5"},
 	{priceType, comma, "1.234,567", "1234.567"},
 	{numericType, none, "123456789012345678901234567890.5e-3", "123456789012345678901234567890.5e-3"},
@@ -109,7 +126,17 @@ func TestFaults(t *testing.T) {
 		text, code, says string
 	}{
 		{int4Type, none, "1,500", "22P02", "DecimalMark"},
-		{int4Type, none, "1.0", "22P02", "whole number"},
+		{int4Type, none, "2.5", "22P02", "whole number"},
+		{plain(pgtype.Int8OID), none, "2.34567E+11", "22P02", "spreadsheet"},
+		{int4Type, none, "3e9", "22003", "out of range"},
+		{int4Type, doubting, "1.000", "22P02", "DecimalMark"},
+		{priceType, doubting, "(1.500)", "22P02", "DecimalMark"},
+		{byteaType, none, "0A1B", "22P02", "BinaryFormat"},
+		{byteaType, none, `a\000`, "22P02", "BinaryFormat"},
+		{byteaType, record.Spelling{Binary: record.BinaryHex}, "0A1", "22023", "pairs"},
+		{byteaType, record.Spelling{Binary: record.BinaryBase64}, "A", "22023", "base64"},
+		{byteasType, none, "{AAEC}", "22P02", "BinaryFormat"},
+		{dateType, none, "0000-00-00", "22008", "zero date"},
 		{int4Type, none, "12x", "22P02", `"12x" is not a number of type integer`},
 		{int4Type, none, "3000000000", "22003", "-2147483648 to 2147483647"},
 		{priceType, none, "1,5", "22P02", "DecimalMark"},

@@ -111,7 +111,7 @@ func (e *floatEncoder) Binary(dst, text []byte) ([]byte, *record.Fault) {
 }
 
 func (e *floatEncoder) Text(dst, text []byte) ([]byte, *record.Fault) {
-	return numberText(e, dst, text, e.mark)
+	return numberText(e, dst, text, e.mark, numtext.Normalize)
 }
 
 func (e *floatEncoder) Key(dst, text []byte) ([]byte, bool) {

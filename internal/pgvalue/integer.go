@@ -63,14 +63,12 @@ func (e *integerEncoder) put(dst []byte, n uint64, negative bool) []byte {
 }
 
 func (e *integerEncoder) general(dst, text []byte) ([]byte, *record.Fault) {
-	out, problem := numtext.Normalize(dst, text, e.mark)
+	out, problem := numtext.Whole(dst, text, e.mark)
 	plain := out[len(dst):]
-	if problem == numtext.NotNumber {
+	if problem != numtext.OK {
 		if plain = ascii.Trim(text); newerInteger.Match(plain) {
 			return dst, Undecided
 		}
-	} else if problem != numtext.OK {
-		return dst, notNumber(text, problem, e.mark, e.name)
 	}
 	// The server reports too many digits before it looks at what follows them.
 	digits, negative := cutSign(plain)
@@ -82,11 +80,9 @@ func (e *integerEncoder) general(dst, text []byte) ([]byte, *record.Fault) {
 		}
 		n = next
 	}
-	switch trimmed := ascii.Trim(text); {
+	switch {
 	case problem != numtext.OK:
 		return dst, notNumber(text, problem, e.mark, e.name)
-	case len(digits) > 0 || trimmed[len(trimmed)-1]-'0' > 9:
-		return dst, refuse(invalidText, text, "has a decimal mark or an exponent, which type "+e.name+" does not take; write a whole number, or make the column numeric")
 	case n > e.largest && !negative:
 		return dst, e.overflow(text)
 	}
@@ -98,7 +94,7 @@ func (e *integerEncoder) overflow(text []byte) *record.Fault {
 }
 
 func (e *integerEncoder) Text(dst, text []byte) ([]byte, *record.Fault) {
-	return numberText(e, dst, text, e.mark)
+	return numberText(e, dst, text, e.mark, numtext.Whole)
 }
 
 func (e *integerEncoder) Key(dst, text []byte) ([]byte, bool) { return binaryKey(e.Binary(dst, text)) }

@@ -10,6 +10,8 @@ import (
 	"loader/internal/record"
 )
 
+var numberTypes = []uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.Float4OID, pgtype.Float8OID, pgtype.NumericOID, MoneyOID}
+
 // New returns the Encoder for values of type t that are written as spelling
 // says. The session that receives Text must have spelling's TimeZone; an empty
 // one is UTC.
@@ -18,7 +20,7 @@ func New(t Type, spelling record.Spelling) (Encoder, error) {
 	if mark != 0 && mark != '.' && mark != ',' {
 		return nil, fmt.Errorf("DecimalMark is %q; it must be '.' or ','", mark)
 	}
-	if spelling.PointMayGroup && slices.Contains([]uint32{pgtype.Float4OID, pgtype.Float8OID, pgtype.NumericOID, MoneyOID}, t.OID) {
+	if spelling.PointMayGroup && slices.Contains(numberTypes, t.OID) {
 		e, err := New(t, record.Spelling{DecimalMark: mark})
 		return pointWary{e}, err
 	}
@@ -46,7 +48,7 @@ func New(t Type, spelling record.Spelling) (Encoder, error) {
 	case pgtype.UUIDOID:
 		return uuidEncoder{}, nil
 	case pgtype.ByteaOID:
-		return byteaEncoder{}, nil
+		return byteaEncoder{native{t.OID}, spelling.Binary}, nil
 	case pgtype.JSONOID, pgtype.JSONBOID:
 		return jsonEncoder{t.OID}, nil
 	}

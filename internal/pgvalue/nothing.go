@@ -37,7 +37,7 @@ func (t Type) Explain(text []byte, fault *record.Fault) string {
 	case len(word) == 0:
 		return record.Show(text) + " is only blanks; to load unquoted blanks as NULL, set TrimColumns = 'Both'"
 	case ascii.Is(word, nullWords...):
-		return record.Show(text) + " is no value of this column's type; to load it as NULL where it is unquoted, set NullValue = '" + string(text) + "'"
+		return record.Show(text) + " is no value of this column's type; to load it as NULL, set NullValue = '" + string(text) + "'"
 	}
 	return fault.Message
 }

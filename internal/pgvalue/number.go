@@ -28,12 +28,12 @@ func notNumber(text []byte, problem numtext.Problem, mark byte, typeName string)
 }
 
 // numberText is Text for the numeric types.
-func numberText(e Encoder, dst, text []byte, mark byte) ([]byte, *record.Fault) {
+func numberText(e Encoder, dst, text []byte, mark byte, respell numtext.Respell) ([]byte, *record.Fault) {
 	out, fault := e.Binary(dst, text)
 	if fault != nil && fault != Undecided {
 		return dst, fault
 	}
-	out, problem := numtext.Normalize(out[:len(dst)], text, mark)
+	out, problem := respell(out[:len(dst)], text, mark)
 	if problem != numtext.OK {
 		return append(out, text...), nil
 	}
@@ -61,6 +61,15 @@ func (e pointWary) Text(dst, text []byte) ([]byte, *record.Fault) {
 		return e.Binary(dst, text)
 	}
 	return e.Encoder.Text(dst, text)
+}
+
+// unwary returns an Encoder for the short cuts of Row, which take no number with three decimals unless that is the scale.
+func unwary(e Encoder) Encoder {
+	wary, ok := e.(pointWary)
+	if numeric, isNumeric := wary.Encoder.(*numericEncoder); !ok || isNumeric && numeric.scale == 3 {
+		return e
+	}
+	return wary.Encoder
 }
 
 func decimalPoint(mark byte) byte { return cmp.Or(mark, '.') }

@@ -232,7 +232,7 @@ func (e *numericEncoder) special(dst, text []byte, problem numtext.Problem) ([]b
 }
 
 func (e *numericEncoder) Text(dst, text []byte) ([]byte, *record.Fault) {
-	return numberText(e, dst, text, e.mark)
+	return numberText(e, dst, text, e.mark, numtext.Normalize)
 }
 
 func (e *numericEncoder) Key(dst, text []byte) ([]byte, bool) {

@@ -54,10 +54,10 @@ const shortText = 48
 func NewRow(cells []Cell) *Row {
 	r, uses := new(Row), map[int]int{}
 	for _, given := range cells {
-		c := cell{Cell: given, loop: loopFor(given.Encoder)}
+		c := cell{Cell: given, loop: loopFor(unwary(given.Encoder))}
 		uses[c.Field]++
 		r.uses = max(r.uses, uses[c.Field])
-		switch e := given.Encoder.(type) {
+		switch e := unwary(given.Encoder).(type) {
 		case *textEncoder:
 			c.kind, c.limit = textCell, min(e.limit, shortText)
 		case *integerEncoder:

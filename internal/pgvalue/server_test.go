@@ -2,9 +2,14 @@ package pgvalue
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -125,7 +130,7 @@ const (
 )
 
 func (o *oracle) compare(t rapid.TB, e Encoder, text string, how strictness) {
-	want, wantCode := o.store(t, []byte(text), pgtype.TextFormatCode)
+	want, wantCode := o.store(t, []byte(o.inServersWords(t, text)), pgtype.TextFormatCode)
 	binary, fault := call(t, e.Binary, text)
 	rewritten, textFault := call(t, e.Text, text)
 
@@ -156,6 +161,42 @@ func (o *oracle) compare(t rapid.TB, e Encoder, text string, how strictness) {
 	if o.OID != pgtype.BPCharOID && o.OID != pgtype.JSONBOID && !bytes.Equal(binary, got) {
 		t.Fatalf("%q: Binary is %x, the server's is %x", text, binary, got)
 	}
+}
+
+var (
+	trailingMinus = regexp.MustCompile(`^\s*([\d.][\d.eE+-]*)-\s*$`)
+	plainNumber   = regexp.MustCompile(`^\s*([+-]?(\d+\.?\d*|\.\d+))([eE]([+-]?\d+))?\s*$`)
+)
+
+// inServersWords respells the numbers that only the loader reads: 8- and, for an integer, 12.0 and 1e6.
+func (o *oracle) inServersWords(t rapid.TB, text string) string {
+	if !slices.Contains(numberTypes, o.OID) {
+		return text
+	}
+	if parts := trailingMinus.FindStringSubmatch(text); parts != nil && plainNumber.MatchString(parts[1]) {
+		text = "-" + parts[1]
+	}
+	parts := plainNumber.FindStringSubmatch(text)
+	if parts == nil || !strings.HasPrefix(o.sqlType, "int") {
+		return text
+	}
+	mantissa, _ := new(big.Rat).SetString(parts[1])
+	if mantissa.Sign() == 0 {
+		return "0"
+	}
+	power, err := strconv.ParseInt(cmp.Or(parts[4], "0"), 10, 12)
+	if err != nil {
+		return text
+	}
+	value, ok := new(big.Rat).SetString(fmt.Sprint(parts[1], "e", power))
+	if !ok {
+		t.Fatalf("%q is no number", text)
+	}
+	_, fraction, _ := strings.Cut(parts[1], ".")
+	if padded := int(power) > len(fraction); !value.IsInt() || padded && len(new(big.Int).Abs(value.Num()).String()) >= 12 {
+		return text
+	}
+	return value.Num().String()
 }
 
 // sameRefusal allows for what the server finds first in a value with two
@@ -194,7 +235,7 @@ func TestAgreesWithServer(t *testing.T) {
 					if o == nil {
 						return
 					}
-					e := mustNew(t, o.Type, record.Spelling{TimeZone: zone})
+					e := mustNew(t, o.Type, record.Spelling{TimeZone: zone, Binary: record.BinaryEscape})
 					rapid.Check(t, func(t *rapid.T) { o.compare(t, e, column.values.Draw(t, "text"), column.how) })
 				})
 			}
@@ -228,7 +269,7 @@ func TestEqualValuesHaveEqualKeys(t *testing.T) {
 	} {
 		t.Run(sqlType, func(t *testing.T) {
 			o := newOracle(t, db, sqlType, "UTC", "ISO, MDY")
-			e := mustNew(t, o.Type, record.Spelling{TimeZone: "UTC"})
+			e := mustNew(t, o.Type, record.Spelling{TimeZone: "UTC", Binary: record.BinaryEscape})
 			keys := map[string][]byte{}
 			for _, value := range values {
 				if key, sure := e.Key(nil, []byte(value)); sure {
@@ -240,7 +281,7 @@ func TestEqualValuesHaveEqualKeys(t *testing.T) {
 			}
 			for a := range keys {
 				for b := range keys {
-					if a < b && o.equal(t, []byte(a), []byte(b)) != bytes.Equal(keys[a], keys[b]) {
+					if a < b && o.equal(t, []byte(o.inServersWords(t, a)), []byte(o.inServersWords(t, b))) != bytes.Equal(keys[a], keys[b]) {
 						t.Errorf("%q has key %x and %q has %x, against the server's verdict", a, keys[a], b, keys[b])
 					}
 				}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -28,30 +27,17 @@ type Charset struct {
 	leads *[256]bool
 }
 
-// charsetAliases gives the registered names for Teradata's and PostgreSQL's.
-var charsetAliases = map[string]string{
-	"ASCII": "US-ASCII", "LATIN": "ISO-8859-1", "LATIN1_0A": "ISO-8859-1", "LATIN9": "ISO-8859-15", "LATIN9_0A": "ISO-8859-15",
-	"LATIN-1": "ISO-8859-1", "LATIN1252_0A": "windows-1252", "LATIN1252_3A0": "windows-1252", "LATIN1250_1A0": "windows-1250",
-	"CYRILLIC1251_2A0": "windows-1251", "LATIN1254_7A0": "windows-1254", "HEBREW1255_5A0": "windows-1255",
-	"ARABIC1256_6A0": "windows-1256", "LATIN1258_8A0": "windows-1258", "THAI874_4A0": "windows-874",
-	"KANJISJIS_0S": "Shift_JIS", "KANJI932_1S0": "Shift_JIS", "KANJIEUC_0U": "EUC-JP", "EUC_JP": "EUC-JP",
-	"SCHGB2312_1T0": "GBK", "SCHINESE936_6R0": "GBK", "TCHBIG5_1R0": "Big5", "TCHINESE950_8R0": "Big5",
-	"HANGULKSC5601_2R4": "EUC-KR", "HANGUL949_7R0": "EUC-KR", "EUC_KR": "EUC-KR",
-	"WIN1250": "windows-1250", "WIN1251": "windows-1251", "WIN1252": "windows-1252",
-}
-
-// LookupCharset finds a character set by its registered, web or Teradata name. "" is UTF-8.
+// LookupCharset finds a character set by its registered or web name, or by that of a database or Windows. "" is UTF-8.
 func LookupCharset(name string) (Charset, error) {
-	upper := strings.ToUpper(strings.TrimSpace(name))
-	switch strings.NewReplacer("-", "", "_", "").Replace(upper) {
-	case "", "UTF8":
+	registered := registeredName(name)
+	switch registered {
+	case "UTF-8":
 		return Charset{name: name}, nil
-	case "UTF16", "UTF16LE":
+	case "UTF-16LE":
 		return wideCharset(name, false), nil
-	case "UTF16BE":
+	case "UTF-16BE":
 		return wideCharset(name, true), nil
 	}
-	registered := cmp.Or(charsetAliases[upper], upper)
 	found, err := ianaindex.IANA.Encoding(registered)
 	if err != nil || found == nil {
 		if found, err = htmlindex.Get(registered); err != nil {

@@ -10,11 +10,11 @@ import (
 )
 
 func TestCuttingManyRecordsEqualsCuttingOneAtATime(t *testing.T) {
-	odd := rapid.SampledFrom(slices.Concat(syntaxPieces, []string{"\n\n", "\n,\n", "\n \n", "\n|\n", "\n\x1a\n", "\n~~\n", "\"\n\"", strings.Repeat("z", 3*countedBytes)}))
+	odd := rapid.SampledFrom(slices.Concat(syntaxPieces, []string{"\n\n", "\n,\n", "\n \n", "\n|\n", "\n\x1a\n", "\n~~\n", "\"\n\"", "\na,b\n", "\nB,A\r\r\n", "\n(2 rows)\n", "\n\uFEFF\n", strings.Repeat("z", 3*countedBytes)}))
 	counted := 0
 	rapid.Check(t, func(t *rapid.T) {
 		for range 10 {
-			columns, o := settingsFor(rapid.SampledFrom([]Kind{Delimited, Delimited, Text, JSONLines}).Draw(t, "kind"), rapid.Uint32().Draw(t, "settings"))
+			columns, o := settingsFor(rapid.SampledFrom([]Kind{Delimited, Delimited, CSV, CSV, Text, JSONLines}).Draw(t, "kind"), rapid.Uint32().Draw(t, "settings"))
 			o.SkipRows, o.TrailerField, o.MaxRecordBytes = 0, 0, rapid.SampledFrom([]int{0, 0, countedBytes / 2, 2 * countedBytes}).Draw(t, "limit")
 			line := strings.Repeat("x", rapid.IntRange(0, 70).Draw(t, "width")) + rapid.SampledFrom([]string{"1,2\n", "1,\r\n"}).Draw(t, "line")
 			text := strings.Repeat(line, 4*countedBytes/len(line))
@@ -22,20 +22,26 @@ func TestCuttingManyRecordsEqualsCuttingOneAtATime(t *testing.T) {
 				at := min(rapid.IntRange(0, 4).Draw(t, "window")*countedBytes+rapid.IntRange(-3, 70).Draw(t, "place"), len(text))
 				text = text[:max(at, 0)] + odd.Draw(t, "fault") + text[max(at, 0):]
 			}
+			if o.Kind == CSV {
+				text = "a,b\n" + text
+			}
 			data, most := []byte(text), rapid.SampledFrom([]int{math.MaxInt, 100, 500}).Draw(t, "records")
-			layout, _, err := mustFormat(t, columns, o).Begin(data, true, true)
+			layout, head, err := mustFormat(t, columns, o).Begin(data, true, true)
 			if err != nil {
 				continue
 			}
+			data = data[head.Bytes:]
 			var want Extent
 			for step := (Extent{Bytes: 1}); step.Bytes > 0 && err == nil && want.Records < most; {
 				step, err = layout.Cut(data[want.Bytes:], true, 1)
-				want = Extent{want.Bytes + step.Bytes, want.Records + step.Records, want.Lines + step.Lines, want.Unterminated || step.Unterminated}
+				want = Extent{want.Bytes + step.Bytes, want.Records + step.Records, want.Lines + step.Lines, want.Blank + step.Blank, want.Unterminated || step.Unterminated}
 			}
 			if got, gotErr := layout.Cut(data, true, most); got != want || (gotErr == nil) != (err == nil) {
 				t.Fatalf("got %+v, %v; want %+v, %v", got, gotErr, want, err)
 			}
-			counted += layout.(*textLayout).rows.cutPlain(data, most).Records
+			if lines, ok := layout.(*textLayout); ok {
+				counted += lines.rows.cutPlain(data, most).Records
+			}
 		}
 	})
 	if vectors && counted < 1000 {

@@ -20,47 +20,64 @@ type delimited struct {
 
 func beginDelimited(l *textLayout, p *preamble) error {
 	f := &delimited{set: l.set}
+	var top *header
 	var err error
 	if l.options.Kind == CSV {
 		f.header, err = readHeader(l, p)
+		top = f.header
 	} else {
-		err = checkSkippedHeader(l, p.skipped)
+		top, err = readSkippedHeader(l, p)
 	}
 	if err != nil {
 		return err
 	}
+	l.rows.asides = newAsides(l, top)
+	if err := l.readFirstRows(*p, top); err != nil {
+		return err
+	}
+	// Spreadsheets separate by semicolons where the comma is the decimal mark.
+	if l.options.Delimiter == ";" {
+		l.columns = withPointsInDoubt(l.columns)
+	}
+	if l.options.Quoting != QuoteNever {
+		l.columns = withQuotedNulls(l.columns, l.options)
+	}
 	f.values = newValues(l.columns, l.options)
 	f.rows, f.text = l.rows, l.rows
 	if l.set.encoding != nil {
-		f.text = newDialect(l.options, Charset{}, l.rows.loneCR, l.rows.width)
+		f.text = l.textDialect()
+		f.text.trailing = l.rows.trailing
 	}
 	f.asWritten = f.literal && l.options.Quoting != QuoteAlways
 	l.decoder = f.decoder
 	return nil
 }
 
-// checkSkippedHeader fails if a skipped row shows that the file's fields are not
-// in the schema's order. Columns of one type would otherwise swap their values unnoticed.
-func checkSkippedHeader(l *textLayout, row []byte) error {
-	if len(row) == 0 {
-		return nil
+// readSkippedHeader returns the last skipped row if it is a header. It fails if that shows that the
+// file's fields are not in the schema's order: columns of one type would swap their values unnoticed.
+func readSkippedHeader(l *textLayout, p *preamble) (*header, error) {
+	if len(p.skipped) == 0 {
+		return nil, nil
 	}
-	text, _ := l.set.decode(nil, row)
-	d, names := newDialect(l.options, Charset{}, l.rows.loneCR, len(l.columns)), newMatcher(l.columns)
-	cells := make([][]byte, 0, len(l.columns))
-	d.scanFields(text, true, false, &cells)
+	text, _ := l.set.decode(nil, p.skipped)
+	h, names := &header{raw: p.skipped, cells: l.textDialect().split(text), line: p.skippedLine}, newMatcher(l.columns)
 	var misplaced []string
-	for i, cell := range cells {
-		name, _, _ := d.unquote(cell, new([]byte))
-		if column := names.find(name); column >= 0 && column != i {
+	for i, name := range withoutTrailing(h.cells) {
+		column := names.find(name)
+		if h.columns = append(h.columns, i); column == i {
+			h.matched++
+		} else if column >= 0 {
 			misplaced = append(misplaced, fmt.Sprintf("%s as field %d, not %d", names.names[column], i+1, column+1))
 		}
 	}
-	if len(misplaced) < 2 { // one may be a word in a title
-		return nil
+	switch {
+	case len(misplaced) > 1: // one may be a word in a title
+		return nil, fmt.Errorf("the skipped header does not follow the schema: it has %s, and %s. "+
+			"Mend the schema, or match fields by name with Format = 'CSV' and no SkipRows", misplaced[0], misplaced[1])
+	case h.matched < min(2, len(l.columns)) || len(h.columns) != len(l.columns):
+		return nil, nil
 	}
-	return fmt.Errorf("the skipped header does not follow the schema: it has %s, and %s. "+
-		"Mend the schema, or match fields by name with Format = 'CSV' and no SkipRows", misplaced[0], misplaced[1])
+	return h, nil
 }
 
 // spareFields is how many trailing delimiters a row may have and still be read the quick way.
@@ -104,10 +121,7 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 			p = d.marks.row(start, d.ends)
 		}
 		if p.lf >= 0 {
-			end := p.lf
-			if end > start && d.piece[end-1] == '\r' {
-				end--
-			}
+			end := beforeCRs(d.piece, start, p.lf)
 			rec.Raw, d.ends[p.delimiters] = d.piece[start:end], end
 			d.at, d.line = p.lf+1, d.line+int64(p.lines)
 		} else {
@@ -115,21 +129,31 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 			rec.Raw = d.piece[start : start+r.text]
 			d.at, d.line = start+r.next, d.line+int64(r.lines)
 		}
-		switch {
-		case d.rows.blankStart[d.piece[start]] && d.rows.blank(rec.Raw):
+		if d.rows.blankStart[d.piece[start]] && d.rows.blank(rec.Raw) {
 			continue
-		case d.header != nil && d.header.repeatedBy(rec.Raw):
-			rec.Fault = faultf("", codeMalformed, "the row repeats the header, as if files were joined; remove it")
+		}
+		kind := recordRow
+		if d.rows.asides.suspect(rec.Raw) {
+			kind = d.rows.asides.judge(rec.Raw)
+		}
+		switch {
+		case kind == asideRow:
+			continue
+		case kind == markedRow:
+			rec.Fault = laterMarkFault()
+		case kind == nameRow:
+			rec.Fault = faultf("", codeMalformed, "the row spells its column's name, so it may be the header of a file that was joined on; "+
+				"remove it or, if it is data, put it in quotes under a header without them")
 		case !d.isVerbatim(start, start+len(rec.Raw)):
 			rec.Fault = d.convert(rec)
 		case p.lf < 0:
 			rec.Fault = d.assemble(rec, d.scanned, rec.Raw)
-		case d.slice(start, d.ends[:p.delimiters+1], p.quotes):
+		case !d.needsCare(rec.Raw) && d.slice(start, d.ends[:p.delimiters+1], p.quotes):
 			rec.Fault = d.finish(d.fields)
 		default:
 			rec.Fault = d.assemble(rec, d.scan(start), rec.Raw)
 		}
-		if rec.Line <= headerSearch && d.header == nil && (rec.Fault == nil || rec.Fault.Code == codeTooLong) && spellNames(d.fields, d.columns) {
+		if rec.Line <= headerSearch && d.header == nil && kind == recordRow && (rec.Fault == nil || rec.Fault.Code == codeTooLong) && spellNames(d.fields, d.columns) {
 			rec.Fault = faultf("", codeMalformed, "the row is a header, as it spells the columns' names; "+
 				"set SkipRows = %d and, for several files, SkipRowsEveryFile = 'Yes'", rec.Line)
 		}
@@ -142,6 +166,8 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 type stretch struct {
 	start, end int
 	verbatim   bool
+	// backslash and cr mean that it has such a byte.
+	backslash, cr bool
 }
 
 // stretchBytes are checked at a time, so that they are still in the processor's cache when they are split.
@@ -154,9 +180,31 @@ func (d *delimitedDecoder) isVerbatim(start, end int) bool {
 		for s.end > end && s.end < len(d.piece) && !utf8.RuneStart(d.piece[s.end]) {
 			s.end--
 		}
-		s.verbatim = d.set.verbatim(d.piece[start:s.end])
+		text := d.piece[start:s.end]
+		s.verbatim, s.backslash, s.cr = d.set.verbatim(text), bytes.IndexByte(text, '\\') >= 0, bytes.IndexByte(text, '\r') >= 0
 	}
 	return d.stretch.verbatim || d.set.verbatim(d.piece[start:end])
+}
+
+// needsCare reports whether a row of the stretch may hold a \N or a stray CR, which only assemble deals with.
+func (d *delimitedDecoder) needsCare(row []byte) bool {
+	return d.stretch.backslash && d.holdsUsualNull(row) || d.stretch.cr && d.holdsStrayCR(row)
+}
+
+func (d *delimitedDecoder) holdsUsualNull(row []byte) bool {
+	return d.options.Null == "" && bytes.Contains(row, []byte(usualNull))
+}
+
+func (d *delimitedDecoder) holdsStrayCR(row []byte) bool {
+	for at := 0; ; at++ {
+		i := bytes.IndexByte(row[at:], '\r')
+		if i < 0 {
+			return false
+		}
+		if at += i; at == 0 || row[at-1] == d.marks.delimiter || at+1 < len(row) && row[at+1] == d.marks.delimiter {
+			return true
+		}
+	}
 }
 
 func (d *delimitedDecoder) scan(start int) row {
@@ -169,7 +217,14 @@ func (d *delimitedDecoder) scan(start int) row {
 // the row is sound, and leaves it to assemble to say what is wrong.
 func (d *delimitedDecoder) slice(start int, ends []int, quotes int) bool {
 	width := d.rows.width
-	if len(ends) < width || !d.rows.passesOver(len(ends)-width, ends[len(ends)-1]-ends[width-1]) {
+	if len(ends) < width {
+		return false
+	}
+	last := start
+	if width > 1 {
+		last = ends[width-2] + 1
+	}
+	if !d.rows.fitsWith(len(ends)-width, ends[len(ends)-1]-ends[width-1], ends[width-1]-last) {
 		return false
 	}
 	ends = ends[:width]
@@ -191,7 +246,7 @@ func (d *delimitedDecoder) slice(start int, ends []int, quotes int) bool {
 		for i, column := range d.header.columns {
 			if column >= 0 {
 				d.fields[column] = out[i]
-			} else if len(out[i]) > 0 && d.rows.excess != ExcessDropped {
+			} else if !d.header.mayIgnore(i, out[i]) && d.rows.excess != ExcessDropped {
 				return false
 			}
 		}
@@ -246,10 +301,14 @@ func (d *delimitedDecoder) sliceQuoted(out [][]byte, start int, ends []int, quot
 	return true
 }
 
-// interpret applies the settings for unquoted fields.
+// interpret applies the settings for NULLs and for unquoted fields.
 func (d *delimitedDecoder) interpret(out [][]byte, start int, ends []int, quotes int) bool {
 	for i, end := range ends {
-		if column := d.column(i); column >= 0 && (quotes == 0 || d.piece[start] != d.marks.quote) {
+		switch column := d.column(i); {
+		case column < 0:
+		case quotes > 0 && d.piece[start] == d.marks.quote:
+			out[i] = d.quoted(column, out[i])
+		default:
 			if out[i] = d.unquoted(column, out[i]); len(out[i]) > 0 && d.options.Quoting == QuoteAlways {
 				return false
 			}

@@ -17,6 +17,12 @@ func TestLines(t *testing.T) {
 		{name: "one line and CR", input: "1|x\r", want: "[1|x]"},
 		{name: "LF and CRLF", input: "1|x\n2|y\r\n3|z\n", want: "[1|x] [2|y] [3|z]"},
 		{name: "CRLF written twice over", input: "1|x\r\r\n2|y\r\r\n", want: "[1|x] [2|y]"},
+		{name: "only the rows' CRLF is", input: "1|x\r\n2|y\r\r\r\n3\n", want: "[1|x] [2|y] !3"},
+		{name: "lines are counted once", input: "1|x\r\r\n2\r\r\n", want: "[1|x] !2"},
+		{name: "LF and then CR", options: comma, input: "1,x\n\r\"2\",y\n\r3,z\n\r", want: "[1|x] [2|y] [3|z]"},
+		{name: "a column added after the CR", options: comma, input: "1\r,x\n\"2\"\r,y\n\"3\r\",z\n", want: "[1|x] [2|y] [3\r|z]"},
+		{name: "Ctrl-Z after a value", input: "1|x\x1ay\r\n2|y\x1a\x1a", want: "[1|x\x1ay] [2|y]"},
+		{name: "Ctrl-Z after a quote", options: comma, input: "1,\"x\"\x1a", want: "[1|x]"},
 		{name: "CR as data", input: "1|x\n2|y\rz\n", want: "[1|x] [2|y\rz]"},
 		{name: "CR as data in the first line", input: "1|y\rz\n2|x\n", want: "[1|y\rz] [2|x]"},
 		{name: "CR file with a quoted LF", options: comma, input: "1,\"x\ny\"\r2,z\r", want: "[1|x\ny] [2|z]"},
@@ -24,7 +30,7 @@ func TestLines(t *testing.T) {
 		{name: "no final line end", input: "1|x\n2|y", want: "[1|x] [2|y]"},
 		{name: "blank rows", input: "\n1|x\n\r\n|\n | \t\n2\n||\n\x1a", want: "[1|x] !6"},
 		{name: "empty file", input: ""},
-		{name: "byte order mark", input: "\uFEFF1|x\n\uFEFF2|y\n", want: "[1|x] [\uFEFF2|y]"},
+		{name: "byte order mark", input: "\uFEFF1|x\n\uFEFF2|y\n", want: "[1|x] !2", says: "byte order mark"},
 		{name: "skipped rows", options: Options{SkipRows: 3}, input: "title\n\na|b\n1|x\n", want: "[1|x]"},
 		{name: "skipped quoted header", options: Options{Delimiter: ",", SkipRows: 1}, input: "a,\"b\nb\"\n1,x\n", want: "[1|x]"},
 		{name: "nothing but skipped rows", options: Options{SkipRows: 3}, input: "a|b"},
@@ -39,7 +45,7 @@ func TestFields(t *testing.T) {
 		{name: "as written", options: comma, input: " 1 ,\\N\\ \n", want: "[ 1 |\\N\\ ]"},
 		{name: "NULL and empty", options: comma, input: ",\"\"\n", want: "[NULL|]"},
 		{name: "pipe has no quoting", input: "\"1\"|\"x\n", want: "[\"1\"|\"x]"},
-		{name: "trailing delimiters", input: "1|x|\n2|y|||\n3|z||w\n", want: "[1|x] [2|y] !3", says: "4 fields, not 2"},
+		{name: "any trailing delimiters", options: Options{Excess: ExcessIfEmpty}, input: "1|x|\n2|y|||\n3|z||w\n", want: "[1|x] [2|y] !3", says: "4 fields, not 2"},
 		{name: "trailing delimiter refused", options: Options{Excess: ExcessRejected}, input: "1|x|\n", want: "!1"},
 		{name: "excess flagged", options: Options{Excess: ExcessFlagged}, input: "1|x|y\n2|x|\n", want: "[1|x]* [2|x]"},
 		{name: "excess dropped", options: Options{Excess: ExcessDropped}, input: "1|x" + strings.Repeat("|y", 30), want: "[1|x]"},
@@ -56,6 +62,15 @@ func TestFields(t *testing.T) {
 		{name: "always quoted", options: Options{Quoting: QuoteAlways}, input: "\"1\"|\n\"2\"|y\n", want: "[1|NULL] !2", says: "not quoted"},
 		{name: "keep empty", options: Options{KeepEmpty: true}, input: "1|\n", want: "[1|]"},
 		{name: "null value", options: Options{Delimiter: ",", Null: "null"}, input: "null,\"null\"\n", want: "[NULL|null]"},
+		{name: "several markers", options: Options{Null: "NA", OtherNulls: []string{"-"}}, input: "NA|-\n\\N|na\n", want: "[NULL|NULL] [\\N|na]"},
+		{name: "quoted marker", columns: typed(Type{Name: "INTEGER"}, Type{}), options: Options{Delimiter: ",", Null: "-9"}, input: "\"-9\",\"-9\"\n \"-9\",x", want: "[NULL|-9] [NULL|x]"},
+		{name: "the usual marker unsaid", options: comma, input: "1,\\N\n2,\"\\N\"\n3,C:\\New\n", want: "!1 [2|\\N] [3|C:\\New]", says: `b: \N is how`},
+		{name: "the usual marker as text", options: Options{NullStated: true}, input: "1|\\N\n", want: "[1|\\N]"},
+		{name: "quotes after a blank", options: comma, input: "1, \"x, y\"\n \"2\" , \"y\nz\" \n3, z\n", want: "[1|x, y] [2|y\nz] [3| z]"},
+		{name: "a quotation after a blank", options: comma, input: "1, \"Al\" said so\n", want: "[1| \"Al\" said so]"},
+		{name: "single quotes", options: comma, input: "1,'x, y'\n2,'z'\nNULL,'it\\'s'\n", says: "OpenQuoteMark", fails: true},
+		{name: "single quotes stated", options: Options{Delimiter: ",", OpenQuote: "'"}, input: "1,'x, y'\n", want: "[1|x, y]"},
+		{name: "single quotes as data", options: comma, input: "1,'x'\n2,y\n3,'y,z'\n", want: "[1|'x'] [2|y] !3", says: "OpenQuoteMark"},
 		{name: "null by column", options: Options{Null: "NA", ColumnNulls: map[string]string{"B": ""}}, input: "NA|NA\n", want: "[NULL|NA]"},
 		{name: "trim", options: Options{Delimiter: ",", TrimLeading: true, TrimTrailing: true}, input: " 1 , \" x, \" \n2,  \n", want: "[1| x, ] [2|NULL]"},
 		{name: "trim zeros", options: Options{TrimLeading: true, TrimChar: "0"}, input: "0010|x\n", want: "[10|x]"},
@@ -109,6 +124,103 @@ func TestCharacterSets(t *testing.T) {
 	for name := range charsetAliases {
 		mustCharset(t, name)
 	}
+	for page := range codePages {
+		mustCharset(t, "cp"+page)
+	}
+}
+
+func TestNamesOfCharacterSets(t *testing.T) {
+	for want, names := range map[string]string{
+		"\u0080\u00a4": "ISO8859-1 iso_8859_1 iso88591 8859-1 ISO-8859-1 LATIN1 latin-1 WE8ISO8859P1 28591",
+		"\uFFFD€":      "ISO8859-15 WE8ISO8859P15 latin9",
+		"€¤":           "windows1252 1252 cp1252 WIN1252 WE8MSWIN1252 LATIN1252_3A0",
+		"Çñ":           "cp850 IBM850 WE8PC850 437",
+		"Ђ¤":           "CL8MSWIN1251 windows-1251",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if got, _ := mustCharset(t, name).decode(nil, []byte("\x80\xa4")); string(got) != want {
+				t.Errorf("%s reads %q, want %q", name, got, want)
+			}
+		}
+	}
+	for _, name := range []string{"utf8mb4", "utf8mb3", "AL32UTF8", "utf-8-sig", "65001", "cp65001"} {
+		if mustCharset(t, name).encoding != nil {
+			t.Errorf("%s is not UTF-8", name)
+		}
+	}
+	if got, _ := mustCharset(t, "cp932").decode(nil, []byte("\x83\x7c")); string(got) != "ポ" {
+		t.Errorf("cp932 reads %q", got)
+	}
+}
+
+func TestTrailingDelimitersAsARule(t *testing.T) {
+	const head = "id,name,town\n"
+	runExamples(t, CSV, named("id", "name", "town"), []example{
+		{name: "one row has one", input: head + "1,Al,Rome\n2,Lee, Jo,\n3,Bo,\n", want: "[1|Al|Rome] !3 [3|Bo|NULL]", says: "4 fields, not 3"},
+		{name: "the first row", input: head + "2,Lee, Jo,\n1,Al,Rome\n", want: "!2 [1|Al|Rome]", says: "AcceptTrailingDelimiter"},
+		{name: "the first two", input: head + "1,Lee, Jo,\n2,Wu, Li,\n3,Bo,\n", want: "!2 !3 [3|Bo|NULL]"},
+		{name: "the only row", input: head + "2,Lee, Jo,\n", want: "!2"},
+		{name: "the only row, and no header", options: Options{Kind: Delimited, Delimiter: ","}, input: "2,Lee, Jo,\n", want: "!1"},
+		{name: "the only row of pipes", options: Options{Kind: Delimited}, input: "1|Al|Rome|\n", want: "[1|Al|Rome]"},
+		{name: "all rows", input: head + "1,Al,Rome,\n2,Bo,,\n", want: "[1|Al|Rome] [2|Bo|NULL]", says: "1 trailing delimiter"},
+		{name: "the header too", input: "id,name,town,,\n1,Al,Rome,,\n", want: "[1|Al|Rome]"},
+		{name: "only the header", input: "id,name,town,\n1,Al,\n2,Bo,Rome\n", want: "[1|Al|NULL] [2|Bo|Rome]"},
+		{name: "the first has one more", input: head + "1,Lee, Jo,,\n2,Al,Rome,\n3,Bo,,\n", want: "!2 [2|Al|Rome] [3|Bo|NULL]"},
+		{name: "one has one less", input: "id,name,town,\n1,Al,Rome,\n2,Oslo,\n3,Bo,Bern\n", want: "[1|Al|Rome] !3 [3|Bo|Bern]", says: "missing one"},
+		{name: "fields of several lines", input: head + "1,\"A\nl\",Rome,\n2,\"B\no\",,\n", want: "[1|A\nl|Rome] [2|B\no|NULL]"},
+		{name: "late rows make none", input: head + "1,Al,Rome\n" + strings.Repeat("2,Lee, Jo,\n", 3), want: "[1|Al|Rome] !3 !4 !5"},
+	})
+}
+
+func TestAnOrdinaryFirstRecordIsNotKeptWaiting(t *testing.T) {
+	for _, start := range []string{"a,b\n1,\n", "a,b,\n1,x,\n"} {
+		if _, _, err := mustFormat(t, named("a", "b"), Options{Kind: CSV}).Begin([]byte(start), false, true); err != nil {
+			t.Errorf("%q: %v", start, err)
+		}
+	}
+}
+
+func TestStrayQuotesAmongTabs(t *testing.T) {
+	tab := Options{Delimiter: "\t"}
+	runExamples(t, Delimited, named("a", "b"), []example{
+		{name: "two that pair up", options: tab, input: "1\t\"so\n2\ty\n\n3\t12\"\n4\tz\n", want: "!1 [2|y] [3|12\"] [4|z]", says: "QuotedData = 'No'"},
+		{name: "in the first column", options: tab, input: "\"so\t1\n12\"\t2\n", want: "!1 [12\"|2]"},
+		{name: "among faulty rows", options: tab, input: "1\t\"so\n2\n3\t12\"\n4\tz\n", want: "!1 [4|z]", says: "lines 1 to 3"},
+		{name: "indented text may be rows", options: tab, input: "1\t\"if x:\n\ty\"\n", want: "!1", says: "'Optional'"},
+		{name: "prose", options: tab, input: "1\t\"x\ny\"\n2\t\"x\ny\nz\tz\nw\"\n", want: "[1|x\ny] [2|x\ny\nz\tz\nw]"},
+		{name: "all quoted", options: tab, input: "\"1\"\t\"x\n2\ty\"\n", want: "[1|x\n2\ty]"},
+		{name: "quoting stated", options: Options{Delimiter: "\t", Quoting: QuoteOptional}, input: "1\t\"x\n2\ty\"\n", want: "[1|x\n2\ty]"},
+		{name: "commas are trusted", options: comma, input: "1,\"x\n2,y\"\n", want: "[1|x\n2,y]"},
+	})
+}
+
+func TestBlankRowsAreCounted(t *testing.T) {
+	for _, e := range []struct {
+		options Options
+		input   string
+		want    int
+	}{
+		{Options{Kind: CSV}, "\na,b\n\n1,\"x\n\n\"\n,\n \r\na,b\n2,y\n\n\x1a", 4},
+		{Options{Kind: Delimited, TrailerField: 2}, "1|x\n\n|\nT|1\n\n", 2},
+		{Options{Kind: JSONLines}, "{}\n\n{}\n", 1},
+		{Options{Kind: Copy}, "1\tx\n\n\t\n\\.\n", 1},
+	} {
+		format := mustFormat(t, named("a", "b"), e.options)
+		if r := checkAgreement(t, format, []byte(e.input), 1, 1); r.blank != e.want || r.err != nil {
+			t.Errorf("%q has %d blank rows (%v), want %d", e.input, r.blank, r.err, e.want)
+		}
+	}
+}
+
+func TestOtherFilesAreNamed(t *testing.T) {
+	tar := "in.csv" + strings.Repeat("\x00", 251) + "ustar\x0000" + strings.Repeat("\x00", 247) + "a,b\n1,x\n"
+	runExamples(t, CSV, named("a", "b"), []example{
+		{name: "tar", input: tar, says: "tar archive", fails: true},
+		{name: "tar as Delimited", options: Options{Kind: Delimited}, input: tar, says: "tar -xf", fails: true},
+		{name: "7-Zip", input: "7z\xbc\xaf\x27\x1c\x00", says: "7-Zip", fails: true},
+		{name: "JSON Lines", input: `{"a":1,"b":2}`, says: "Format = 'JSON'", fails: true},
+		{name: "JSON array", input: "[\n {\n  \"a\": 1,\n  \"b\": 2\n }\n]", says: "Format = 'JSON'", fails: true},
+	})
 }
 
 func TestTrailer(t *testing.T) {

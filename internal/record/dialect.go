@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"slices"
+	"strings"
 )
 
 // dialect is the syntax of a text file's rows. A format without fields has no
@@ -12,15 +13,25 @@ type dialect struct {
 	escapeDelimiter, escapeQuote []byte
 	// pad may stand between a quote mark and its delimiter.
 	padBefore, padAfter []byte
+	// loose holds the bytes that may stand there too, if the marks then enclose the whole field.
+	loose string
+	// wary means that the rows may well be written without quoting, whatever marks they hold.
+	wary bool
+	// continued means that a backslash makes a line end data, and keepCR that a CR before LF is data.
+	continued, keepCR bool
 	// loneCR means that CR ends a line by itself, beside LF and CRLF.
 	loneCR bool
-	// keepBlank means that every line is a record.
-	keepBlank bool
+	// keepBlank means that a line of blanks and delimiters is a record, and keepEmpty that an empty one is.
+	keepBlank, keepEmpty bool
+	// asides is nil if every row that is not blank is a record.
+	asides *asides
 	// width is the number of fields that a row should have.
 	width  int
 	excess Excess
-	short  bool // rows may have fewer
-	limit  int
+	// trailing is the number of empty fields that rows end in as a rule, beyond width.
+	trailing int
+	short    bool // rows may have fewer
+	limit    int
 	// leads is that of the character set.
 	leads *[256]bool
 	// blankStart holds the bytes that a blank row can begin with.
@@ -41,6 +52,10 @@ func newDialect(o Options, set Charset, loneCR bool, width int) *dialect {
 	}
 	if o.Quoting != QuoteNever {
 		d.open, d.close, d.escapeQuote = spell(o.OpenQuote), spell(o.CloseQuote), spell(o.EscapeQuote)
+		d.wary = o.quotingAssumed && o.Delimiter == "\t" && width > 1
+		if d.loose = "\r"; !strings.ContainsAny(o.Delimiter+o.OpenQuote+o.CloseQuote, " \t") {
+			d.loose += " "
+		}
 	}
 	if slices.ContainsFunc(slices.Concat(d.delimiter, d.escapeDelimiter, d.close, d.escapeQuote), func(b byte) bool { return b >= lowestTrail }) {
 		d.leads = set.leads
@@ -65,16 +80,16 @@ func (d *dialect) simple() bool {
 		len(d.open) <= 1 && bytes.Equal(d.open, d.close) && len(d.escapeQuote) == 0
 }
 
-// passesOver reports whether a simple dialect ignores so many surplus fields,
-// which take up size bytes with their delimiters.
-func (d *dialect) passesOver(fields, size int) bool {
-	return fields == 0 || d.excess != ExcessRejected && size == fields
+// fitsWith is fits for a simple dialect's row with so many surplus fields, which
+// take up size bytes with their delimiters. last is the size of the field before them.
+func (d *dialect) fitsWith(surplus, size, last int) bool {
+	return surplus|d.trailing == 0 || size == surplus && d.fits(d.width+surplus, d.width-1+min(last, 1))
 }
 
 // blank reports whether a row holds nothing but blanks and delimiters.
 func (d *dialect) blank(text []byte) bool {
 	if d.keepBlank || len(text) > 0 && !d.blankStart[text[0]] {
-		return false
+		return len(text) == 0 && !d.keepEmpty
 	}
 	for len(text) > 0 {
 		switch b := text[0]; {
@@ -107,6 +122,9 @@ func (d *dialect) endOfLine(data []byte, from int, final bool) (lineEnd, bool) {
 		if !final {
 			return end, false
 		}
+		for end.text > from && data[end.text-1] == dosEOF {
+			end.text--
+		}
 	case data[end.text] == '\r':
 		if end.next == len(data) {
 			return end, final
@@ -115,10 +133,18 @@ func (d *dialect) endOfLine(data []byte, from int, final bool) (lineEnd, bool) {
 			end.next++
 		}
 	}
-	if end.text > from && data[end.text-1] == '\r' {
-		end.text--
+	if !d.keepCR {
+		end.text = beforeCRs(data, from, end.text)
 	}
 	return end, true
+}
+
+// beforeCRs backs up over the CRs of a line end. Each copy in text mode adds one.
+func beforeCRs(data []byte, from, end int) int {
+	for end > from && data[end-1] == '\r' {
+		end--
+	}
+	return end
 }
 
 // indexCROrLF searches in short runs, as a file may lack either byte altogether.
@@ -159,7 +185,36 @@ func (d *dialect) opening(line []byte, at int) int {
 	if at = skip(line, at, d.padBefore); hasMark(line[at:], d.open) {
 		return at + len(d.open)
 	}
-	return -1
+	if at == len(line) || line[at] > ' ' {
+		return -1
+	}
+	if at = d.skipLoose(line, at); !hasMark(line[at:], d.open) {
+		return -1
+	}
+	at += len(d.open)
+	if end := d.closing(line, at); end >= 0 && !d.endsField(line, d.afterClosing(line, end)) {
+		return -1 // a quotation that text begins with
+	}
+	return at
+}
+
+// afterClosing passes over what may follow a closing mark.
+func (d *dialect) afterClosing(line []byte, at int) int {
+	if at = skip(line, at, d.padAfter); at < len(line) && line[at] <= ' ' {
+		return d.skipLoose(line, at)
+	}
+	return at
+}
+
+func (d *dialect) skipLoose(line []byte, at int) int {
+	for at < len(line) && strings.IndexByte(d.loose, line[at]) >= 0 {
+		at++
+	}
+	return at
+}
+
+func (d *dialect) endsField(line []byte, at int) bool {
+	return at == len(line) || hasMark(line[at:], d.delimiter)
 }
 
 // closing returns the place just past the mark that closes the quoted text at data[at], or -1.
@@ -251,7 +306,7 @@ func (d *dialect) unquote(cell []byte, scratch *[]byte) (text []byte, quoted, ok
 		return (*scratch)[start:], false, true
 	}
 	end := d.closing(cell, from)
-	if end < 0 || skip(cell, end, d.padAfter) != len(cell) {
+	if end < 0 || d.afterClosing(cell, end) != len(cell) {
 		return nil, true, false
 	}
 	text = cell[from : end-len(d.close)]
@@ -282,4 +337,27 @@ func skip(text []byte, at int, pad []byte) int {
 		at += len(pad)
 	}
 	return at
+}
+
+// split returns the text of a row's fields, without the blanks around them. The row is UTF-8.
+func (d *dialect) split(text []byte) [][]byte {
+	cells := make([][]byte, 0, min(bytes.Count(text, d.delimiter)+1, mostHeaderFields))
+	if d.scanFields(text, true, false, &cells); len(cells) == 0 {
+		cells = append(cells, text)
+	}
+	for i, cell := range cells {
+		if value, _, ok := d.unquote(cell, new([]byte)); ok {
+			cell = value
+		}
+		cells[i] = bytes.TrimSpace(cell)
+	}
+	return cells
+}
+
+// withoutTrailing drops the empty cells at the end.
+func withoutTrailing(cells [][]byte) [][]byte {
+	for len(cells) > 0 && len(cells[len(cells)-1]) == 0 {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
 }

@@ -46,8 +46,42 @@ func TestJSONLines(t *testing.T) {
 		{name: "NUL", input: `{"id":"a\u0000"}`, want: "!1", says: `id: the string holds \u0000`},
 		{name: "half a pair", input: `{"id":"\ud83d"}` + "\n" + `{"id":"\ud83d\u0041"}`, want: "!1 !2"},
 		{name: "cut off", input: `{"id":1` + "\n" + `{"id":2}{"id":3}`, want: "!1 !2", says: "not one whole JSON object"},
-		{name: "array", input: `[{"id":1}]`, want: "!1", says: "no enclosing array"},
+		{name: "a line that is an array", input: "[1]\n" + `{"id":2}`, want: "!1 [2|NULL]", says: "not a JSON object"},
+		{name: "joined, with marks", input: "\uFEFF" + `{"id":1}` + "\n\uFEFF" + `{"id":2}`, want: "[1|NULL] [2|NULL]"},
+		{name: "punctuation", input: `{"@id":1}`, want: "[1|NULL]"},
+		{name: "punctuation among unknown keys", options: Options{Excess: ExcessDropped}, input: `{"@id":1,"id":2}`, want: "[2|NULL]"},
+		{name: "NULL marker", columns: typed(Type{Name: "INTEGER"}, Type{}), options: Options{Null: "NA"}, input: `{"a":"NA","b":"NA"}`, want: "[NULL|NA]"},
 		{name: "too deep", input: `{"id":` + strings.Repeat("[", 20000) + strings.Repeat("]", 20000) + "}", want: "!1", says: "depth"},
+	})
+}
+
+func TestJSONArrays(t *testing.T) {
+	runExamples(t, JSONLines, named("a", "b"), []example{
+		{name: "one line", input: `[{"a":1,"b":"]\"},"},{"a":[{}]}]`, want: `[1|]"},] [[{}]|NULL]`, says: "array"},
+		{name: "indented", input: "\uFEFF\r\n[\r\n {\r\n  \"a\": 1\r\n },\r\n {\r\n  \"c\": 2\r\n },\r\n {}\r\n]\r\n", want: "[1|NULL] !6 [NULL|NULL]"},
+		{name: "empty", input: " [ ] "},
+		{name: "joined", input: `[{"a":1}]` + "\n\uFEFF[]" + `[{"a":2}]`, want: "[1|NULL] [2|NULL]"},
+		{name: "other elements", input: `[{"a":1},null,"x]",[2],{"a":},7]`, want: "[1|NULL] !1 !1 !1 !1 !1", says: "not a JSON object"},
+		{name: "indented objects", input: "{\n \"a\": 1\n}\n{\n \"a\": 2\n}", want: "[1|NULL] [2|NULL]"},
+		{name: "cut between records", input: `[{"a":1},`, want: "[1|NULL]", says: "not closed", fails: true},
+		{name: "cut within one", input: `[{"a":1},{"a":2`, want: "[1|NULL]", says: "cut short", fails: true},
+		{name: "text after it", input: `[{"a":1}] {"a":2}`, want: "[1|NULL]", says: "text follows", fails: true},
+		{name: "a stray quote", input: "[{\"a\":\"5\"\"},\n{\"a\":2}]", says: "quote marks", fails: true},
+		{name: "the limit is a record's", options: Options{MaxRecordBytes: 7}, input: `[{"a":1},{"a":2},{"a":33}]`, want: "[1|NULL] [2|NULL]", says: "MaxRecordBytes", fails: true},
+		{name: "half a character is an escape", options: Options{Charset: mustCharset(t, "sjis")}, input: "[{\"a\":\"\x83\x5c\"},{}]", want: "[ソ|NULL] [NULL|NULL]"},
+	})
+}
+
+func TestCopyFiles(t *testing.T) {
+	runExamples(t, Copy, named("a", "b"), []example{
+		{name: "PostgreSQL", input: "x\\ty\t\\N\n\"q\t\\\\N\n\t\n\\.\n", want: "[x\ty|NULL] [\"q|\\N] [|]"},
+		{name: "MySQL", input: "x\\\ty\t1\\\n\\\n2\r\nz\\\\\t\\Z\\\\\n3\n", want: "[x\ty|1\n\n2\r] [z\\|\x1a\\] !5"},
+		{name: "CRLF", input: "1\tx\r\n2\ty\\\r\nz\r\n", want: "[1|x] [2|y\r\nz]"},
+		{name: "NUL", input: "1\tx\\0\n", want: "!1", says: "NUL"},
+		{name: "cut after a backslash", input: "1\tx\n2\ty\\\n", want: "[1|x] !2", says: "cut short"},
+		{name: "one column", columns: named("a"), input: "x\n\n \n", want: "[x] [] [ ]"},
+		{name: "settings", options: Options{Delimiter: ",", Null: "NULL", SkipRows: 1, Excess: ExcessFlagged, AcceptMissing: true}, input: "a,b\nx\\,y,NULL,z\n1\n", want: "[x,y|NULL]* [1|NULL]"},
+		{name: "half a character is an escape", options: Options{Charset: mustCharset(t, "sjis")}, input: "1\t\x83\x5c\n2\ty\n", want: "[1|ソ] [2|y]"},
 	})
 }
 

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"math/bits"
 	"slices"
 )
@@ -77,6 +78,8 @@ type gridder struct {
 	gridAt, gridLine int
 	// nextGrid is the place before which none is tried.
 	nextGrid int
+	// endingCRs counts the CRs of the grid's line ends.
+	endingCRs int
 }
 
 func (d *delimitedDecoder) Peek() (*Grid, int) {
@@ -120,7 +123,7 @@ func (d *delimitedDecoder) fillGrid() {
 		*g = d.newGrid()
 	}
 	g.Text, g.Rows, g.Plain = d.piece[d.at:], 0, 0
-	d.gridAt, d.gridLine = d.at, 0
+	d.gridAt, d.gridLine, d.endingCRs = d.at, 0, 0
 	text := g.Text[:max(min(len(g.Text)-GridMargin, gridBytes), 0)]
 	for start := 0; g.Rows < GridRows; g.Rows++ {
 		spans := g.spans[g.Rows*g.width:][:g.width+spareFields+spanSlack]
@@ -143,12 +146,12 @@ func (d *delimitedDecoder) fillGrid() {
 // whether the line then holds one value for each field.
 func (d *delimitedDecoder) settleLine(spans []Span, quotes int) bool {
 	text, last := d.grid.Text, &spans[len(spans)-1]
-	if last.End > last.Start && text[last.End-1] == '\r' {
-		last.End--
+	for ; last.End > last.Start && text[last.End-1] == '\r'; last.End-- {
+		d.endingCRs++
 	}
 	line, width := text[spans[0].Start:last.End], d.rows.width
-	if len(spans) < width || !d.rows.passesOver(len(spans)-width, int(last.End-spans[width-1].End)) ||
-		d.rows.blankStart[text[spans[0].Start]] && d.rows.blank(line) || d.header != nil && d.header.repeatedBy(line) {
+	if len(spans) < width || !d.rows.fitsWith(len(spans)-width, int(last.End-spans[width-1].End), int(spans[width-1].End-spans[width-1].Start)) ||
+		d.rows.blankStart[text[spans[0].Start]] && d.rows.blank(line) || d.rows.asides.suspect(line) {
 		return false
 	}
 	// If every mark is one of a pair around a field, the marks' count told rightly what was quoted.
@@ -176,14 +179,23 @@ func (d *delimitedDecoder) vetValues() {
 	}
 	if d.header != nil && !d.header.inOrder && d.rows.excess != ExcessDropped {
 		for field, column := range d.header.columns {
-			if column < 0 {
-				leaveLonger(g.spans[field:], g.width, 0)
+			for i := 0; column < 0 && i < g.Rows; i++ {
+				if !d.header.mayIgnore(field, g.Value(g.spans[i*g.width+field])) {
+					g.Plain &^= 1 << i
+				}
 			}
 		}
 	}
 	if !d.isVerbatim(d.at, d.at+int(g.Starts[g.Rows])) {
 		for i := range g.Rows {
 			if !d.set.verbatim(g.Text[g.Starts[i]:g.Starts[i+1]]) {
+				g.Plain &^= 1 << i
+			}
+		}
+	}
+	if d.stretch.backslash || d.stretch.cr && bytes.Count(g.Text[:g.Starts[g.Rows]], []byte{'\r'}) > d.endingCRs {
+		for i := range g.Rows {
+			if d.needsCare(g.Text[g.Starts[i]:g.Starts[i+1]]) {
 				g.Plain &^= 1 << i
 			}
 		}

@@ -24,7 +24,7 @@ func checkGrids(t failer, format Format, data []byte) (taken int) {
 		var want, got Record
 		more := slow.Next(&want)
 		if g, line := quick.Peek(); g != nil && g.Plain>>line&1 != 0 {
-			got = Record{Line: want.Line, Raw: bytes.TrimSuffix(g.Text[g.Starts[line]:g.Starts[line+1]-1], []byte("\r"))}
+			got = Record{Line: want.Line, Raw: bytes.TrimRight(g.Text[g.Starts[line]:g.Starts[line+1]-1], "\r")}
 			for column := range layout.Columns() {
 				spans, stride := g.Column(column)
 				got.Fields = append(got.Fields, g.Value(spans[line*stride]))
@@ -42,7 +42,7 @@ func checkGrids(t failer, format Format, data []byte) (taken int) {
 
 func TestGridsReadAsNextDoes(t *testing.T) {
 	sound := rapid.SampledFrom([]string{"1", "x", "", `""`, `"y"`, `"y,z"`, " ", "é", "abcd", strings.Repeat("w", 61), `"` + strings.Repeat("v,", 70) + `"`})
-	odd := rapid.SampledFrom(slices.Concat(syntaxPieces, []string{"\xe9", "\nb,a\n", strings.Repeat(",", 70), strings.Repeat("z", gridBytes)}))
+	odd := rapid.SampledFrom(slices.Concat(syntaxPieces, []string{"\xe9", "\nb,a\n", "\nA,\"b\"\n", "\n(2 rows)\n", ",\\N,", "\r\r\n", strings.Repeat(",", 70), strings.Repeat("z", gridBytes)}))
 	taken := 0
 	rapid.Check(t, func(t *rapid.T) {
 		for range 10 {
@@ -53,10 +53,10 @@ func TestGridsReadAsNextDoes(t *testing.T) {
 			columns[0].Type = rapid.SampledFrom([]Type{{}, {}, {Name: "VARCHAR", Length: 100}}).Draw(t, "type")
 			names, text := []string{"a", "b", "c"}[:len(columns)], ""
 			if o.Kind == CSV {
-				names = rapid.SampledFrom([][]string{names, {"b", "a"}, {"a"}, {"a", "", "b"}, {"a", "b", "other"}}).Draw(t, "header")
+				names = rapid.SampledFrom([][]string{names, {"b", "a"}, {"a"}, {"a", "", "b"}, {"", "a", "b"}, {"a", "b", "other"}}).Draw(t, "header")
 				text = strings.Join(names, ",") + "\n"
 			}
-			end := rapid.SampledFrom([]string{"\n", "\r\n", ",\n"}).Draw(t, "end")
+			end := rapid.SampledFrom([]string{"\n", "\r\n", ",\n", ",\n"}).Draw(t, "end")
 			for range rapid.IntRange(0, 2*GridRows).Draw(t, "lines") {
 				text += strings.Join(rapid.SliceOfN(sound, len(names), len(names)).Draw(t, "fields"), ",") + end
 			}

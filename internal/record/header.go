@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
+
+	"loader/internal/ascii"
 )
 
 // separators are the delimiters that a CSV header is tried with.
@@ -22,10 +25,15 @@ const (
 	mostHeaderFields = 1 << 14
 )
 
+// jsonStart matches the first line of JSON Lines, and of an array or object that may be indented.
+var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*"|[\[{]\s*$)`)
+
 // header is a row read as column names.
 type header struct {
 	delimiter string
 	raw       []byte
+	// cells has the text of each field, with the empty ones at the end.
+	cells [][]byte
 	// columns has the column of each field, or -1 for a field without one.
 	columns []int
 	// inOrder means that the fields are all the columns, in their order.
@@ -42,7 +50,13 @@ type header struct {
 
 func (h *header) sound() bool { return h.matched > 0 && len(h.unmatched) == 0 && h.doubled == "" }
 
-func (h *header) repeatedBy(raw []byte) bool { return h.matched > 1 && bytes.Equal(raw, h.raw) }
+// indexed reports whether the first field has no name, as where pandas and R number the rows.
+func (h *header) indexed() bool { return len(h.cells[0]) == 0 }
+
+// mayIgnore reports whether nothing is lost with the value of a field that has no column.
+func (h *header) mayIgnore(field int, value []byte) bool {
+	return len(value) == 0 || field == 0 && h.indexed() && !slices.ContainsFunc(value, func(b byte) bool { return !ascii.IsDigit(b) })
+}
 
 // readHeader passes over a CSV file's titles and header, and fits the layout to them.
 func readHeader(l *textLayout, p *preamble) (*header, error) {
@@ -61,6 +75,12 @@ func readHeader(l *textLayout, p *preamble) (*header, error) {
 		*p = s.end
 		return nil, nil
 	}
+	if first := s.tried[0]; jsonStart.Match(first.raw) && (h == first || !h.sound() || len(h.columns) == 1) {
+		return nil, fmt.Errorf("no header: line %d looks like JSON; set Format = 'JSON'", first.line)
+	}
+	if l.options.OpenQuote != "'" && allInSingleQuotes(h.cells) {
+		return nil, fmt.Errorf("line %d: the %s", h.line, inSingleQuotes)
+	}
 	if !h.sound() {
 		return nil, s.explain(h)
 	}
@@ -72,16 +92,11 @@ func readHeader(l *textLayout, p *preamble) (*header, error) {
 		l.found += fmt.Sprintf(", %s above it passed over", english.Plural(above, "line", ""))
 	}
 	if bytes.Count(h.raw, []byte(h.delimiter+" ")) == max(len(h.columns)-1, 1) && !l.options.TrimLeading {
-		l.found += "; blanks follow the separators, and stay in unquoted text unless TrimColumns is set"
+		l.note("blanks follow the separators, and stay in unquoted text unless TrimColumns is set")
 	}
 	*p = h.after
 	h.after, h.raw = preamble{}, bytes.Clone(h.raw)
-	// Spreadsheets separate by semicolons where the comma is the decimal mark. A
-	// stated separator says nothing of that: the writer's own files have one.
-	if l.columns = slices.Clone(l.columns); h.delimiter == ";" && l.options.Delimiter == "" {
-		l.columns = withPointsInDoubt(l.columns)
-	}
-	l.options.Delimiter = h.delimiter
+	l.columns, l.options.Delimiter = slices.Clone(l.columns), h.delimiter
 	l.rows = newDialect(l.options, l.set, l.rows.loneCR, len(h.columns))
 	var absent []string
 	for i := range l.columns {
@@ -89,13 +104,16 @@ func readHeader(l *textLayout, p *preamble) (*header, error) {
 			absent = append(absent, l.columns[i].Name)
 		}
 	}
+	if h.indexed() {
+		l.note("the unnamed first column is passed over as a row index")
+	}
 	if len(absent) > 0 {
-		l.found += "; not in the file: " + strings.Join(absent, ", ")
+		l.note("not in the file: %s", strings.Join(absent, ", "))
 	}
 	if len(h.dropped) > 0 {
-		l.found += "; dropped: " + strings.Join(h.dropped, ", ")
+		l.note("dropped: %s", strings.Join(h.dropped, ", "))
 	}
-	h.inOrder = len(absent) == 0 && len(h.columns) == len(l.columns) && slices.IsSorted(h.columns)
+	h.inOrder = h.matched == len(l.columns) && len(h.columns) == len(l.columns) && slices.IsSorted(h.columns)
 	return h, nil
 }
 
@@ -176,35 +194,9 @@ func (s *headerSearcher) beats(later, earlier *header) bool {
 	return later.matched > earlier.matched || later.matched == earlier.matched && later.matched > 1 && later.sound()
 }
 
-// checkTitles refuses to pass over what may be records: several rows right above
-// the header that have a value for each of its fields. Two fields may be a
-// title's label and value, unless the labels are numbers.
-func (s *headerSearcher) checkTitles(h *header) error {
-	const several = 2
-	above, top := 0, h
-	for i := slices.Index(s.tried, h) - 1; i >= 0 && len(h.columns) > 1; i-- {
-		row := s.tried[i]
-		labelled := len(h.columns) == 2 && !bytes.ContainsAny(row.raw[:min(2, len(row.raw))], "0123456789")
-		if row.line != top.line-1 || row.delimiter != h.delimiter || len(row.columns) != len(h.columns) || row.matched+len(row.unmatched) < h.matched {
-			break
-		}
-		if top = row; !labelled {
-			above++
-		}
-	}
-	switch {
-	case above < several:
-		return nil
-	case top.matched > 0:
-		return s.explain(top)
-	}
-	return fmt.Errorf("line %d looks like the header, but lines %d to %d above it look like records; "+
-		"move the header to the top or, if they are titles, pass over them with SkipRows", h.line, top.line, h.line-1)
-}
-
 func (s *headerSearcher) typos(h *header) (n int) {
 	for _, name := range h.unmatched[:min(len(h.unmatched), mostExplained)] {
-		if _, likely := s.names.nearest(name); likely {
+		if _, likely := s.names.nearest(name, h.columns); likely {
 			n++
 		}
 	}
@@ -253,34 +245,18 @@ func (s *headerSearcher) read(p preamble, line row, delimiter string) (*header, 
 	h.after.pass(r)
 
 	text, _ := l.set.decode(nil, h.raw)
-	d := newDialect(o, Charset{}, l.rows.loneCR, len(l.columns))
-	cells := make([][]byte, 0, min(bytes.Count(text, d.delimiter)+1, mostHeaderFields))
-	d.scanFields(text, true, false, &cells)
-	if len(cells) == 0 {
-		cells = append(cells, text)
-	}
-	named := 0
-	for _, cell := range cells {
-		name, _, ok := d.unquote(cell, new([]byte))
-		if !ok {
-			name = cell
-		}
-		column := s.names.find(name)
+	h.cells = newDialect(o, Charset{}, l.rows.loneCR, len(l.columns)).split(text)
+	h.columns = s.names.findAll(withoutTrailing(h.cells))
+	for i, column := range h.columns {
 		switch {
-		case column >= 0 && slices.Contains(h.columns, column):
+		case column >= 0 && slices.Contains(h.columns[:i], column):
 			h.doubled = s.names.names[column]
 		case column >= 0:
 			h.matched++
-		case len(bytes.TrimSpace(name)) == 0:
-			h.columns = append(h.columns, -1)
-			continue
-		default:
-			h.unmatched = append(h.unmatched, name)
+		case len(h.cells[i]) > 0:
+			h.unmatched = append(h.unmatched, h.cells[i])
 		}
-		h.columns = append(h.columns, column)
-		named = len(h.columns)
 	}
-	h.columns = h.columns[:named]
 	if o.Excess >= ExcessFlagged && h.matched >= min(2, len(s.names.names)) {
 		s.dropExcess(h)
 	}
@@ -290,8 +266,7 @@ func (s *headerSearcher) read(p preamble, line row, delimiter string) (*header, 
 // dropExcess still holds a name against the header if it seems a typo of a column that is missing.
 func (s *headerSearcher) dropExcess(h *header) {
 	h.unmatched = slices.DeleteFunc(h.unmatched, func(name []byte) bool {
-		closest, likely := s.names.nearest(name)
-		if len(s.names.alike(name)) > 0 || likely && !slices.Contains(h.columns, s.names.exact[closest]) {
+		if _, likely := s.names.nearest(name, h.columns); likely || len(s.names.alike(name)) > 0 {
 			return false
 		}
 		h.dropped = append(h.dropped, Show(name))
@@ -307,15 +282,12 @@ func (s *headerSearcher) explain(h *header) error {
 	if _, fault := l.set.toText(nil, h.raw, ""); fault != nil {
 		return fmt.Errorf("line %d: %s", h.line, fault.Message)
 	}
-	if h.matched == 0 && bytes.HasPrefix(h.raw, []byte(`{"`)) {
-		return fmt.Errorf("no header: line %d looks like JSON Lines; set Format = 'JSONL'", h.line)
-	}
 	if len(h.unmatched) == 0 && h.doubled != "" {
 		return fmt.Errorf("the header on line %d names column %s twice; rename or remove one", h.line, h.doubled)
 	}
 	var problems []string
 	for _, name := range h.unmatched[:min(len(h.unmatched), mostExplained)] {
-		problems = append(problems, s.names.explain(name))
+		problems = append(problems, s.names.explain(name, h.columns))
 	}
 	if more := len(h.unmatched) - len(problems); more > 0 {
 		problems = append(problems, fmt.Sprintf("%d more match none", more))
@@ -328,7 +300,7 @@ func (s *headerSearcher) explain(h *header) error {
 	for _, delimiter := range s.candidates {
 		tried = append(tried, spellDelimiter(delimiter))
 	}
-	advice := "Add a header, set TextDelimiter, or read a file without a header with Format = 'Delimited'"
+	advice := "Add a header, set TextDelimiter, or read a file without a header with Format = 'Delimited' or, if it is a database's dump, 'Copy'"
 	if l.options.SkipRows > 0 {
 		advice = "Format 'CSV' finds the header itself, so SkipRows must not skip it"
 	}

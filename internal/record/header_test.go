@@ -24,10 +24,20 @@ func TestHeader(t *testing.T) {
 		{name: "one column", input: "city\nRome\nid\n", want: "[NULL|NULL|Rome] [NULL|NULL|id]"},
 		{name: "sep line", input: "sep=^\nid^city\n1^a,b\n", want: "[1|NULL|a,b]"},
 		{name: "stated delimiter wins", options: Options{Delimiter: ";"}, input: "id,city\n1,Rome\n", says: "separator ';'", fails: true},
-		{name: "empty names", input: ",id,city,,\n,1,Rome,,\n7,2,Oslo\n,3,Bern,x\n", want: "[1|NULL|Rome] !3 !4", says: "no name"},
+		{name: "empty names", input: "id,,city,,\n1,,Rome,,\n2,7,Oslo\n3,,Bern,x\n", want: "[1|NULL|Rome] !3 !4", says: "no name"},
+		{name: "row index", input: ",id,city\n0,1,Rome\n\"1\",2,Oslo\n", want: "[1|NULL|Rome] [2|NULL|Oslo]", says: "row index"},
+		{name: "an index that is data", input: ",id,city\n2026-03-04,1,Rome\n", want: "!2", says: "no name"},
+		{name: "punctuation", columns: named("weight_kg", "no"), input: "No.,Weight [kg]\n1,2\n", want: "[2|1]"},
+		{name: "punctuation fits two", columns: named("ab", "a.b"), input: "a/b\n", says: "could be column ab or a.b", fails: true},
+		{name: "punctuation yields", options: Options{Excess: ExcessDropped}, input: "id#,id,city\n7,1,Rome\n", want: "[1|NULL|Rome]", says: `dropped: "id#"`},
+		{name: "cut by PostgreSQL", columns: named(strings.Repeat("n", 63), strings.Repeat("é", 31)),
+			input: strings.Repeat("É", 40) + "," + strings.Repeat("N", 70) + "\n1,2\n", want: "[2|1]"},
+		{name: "longer than a name that was not cut", columns: named("id", strings.Repeat("n", 62)), input: "id," + strings.Repeat("n", 70) + "\n", says: "matches no column", fails: true},
+		{name: "nothing is near", input: "id,zip\n", says: `"zip" matches no column. Mend`, fails: true},
+		{name: "what is near is taken", input: "id,city,citys\n", says: `"citys" matches no column. Mend`, fails: true},
+		{name: "single quotes", input: "'id','city'\n'1','Rome'\n", says: "OpenQuoteMark", fails: true},
 		{name: "only a header", input: "id,city"},
 		{name: "only blanks", input: "\n,,\n"},
-		{name: "joined files", input: "id,city\n1,Rome\nid,city\n2,Oslo\n", want: "[1|NULL|Rome] !3 [2|NULL|Oslo]", says: "repeats the header"},
 		{name: "typo", input: "id,frist name\n1,Al\n", says: `"frist name" matches no column; the nearest is first_name`, fails: true},
 		{name: "typo before a second header", input: "id,cty\n1,Rome\nid,city\n2,Oslo\n", says: `"cty"`, fails: true},
 		{name: "unknown name before a second header", input: "id,town\n1,Rome\n2,Bern\nid,city\n2,Oslo\n", says: `"town"`, fails: true},
@@ -43,6 +53,59 @@ func TestHeader(t *testing.T) {
 		{name: "exact names win", columns: named("a_b", "ab"), input: "ab,a_b\n1,2\n", want: "[2|1]"},
 		{name: "case alone differs less", columns: named("a_b", "ab"), input: "AB,A_B\n1,2\n", want: "[2|1]"},
 		{name: "ambiguous separator", columns: named("a", "b", "a;b"), input: "a;b\n", says: "set TextDelimiter", fails: true},
+	})
+}
+
+func TestJoinedFiles(t *testing.T) {
+	const first, both = "code,town\nA,Rome\n", "[A|Rome] [B|Oslo]"
+	many := strings.Repeat("A,Rome\n", 3*countedBytes/7)
+	runExamples(t, CSV, named("code", "town"), []example{
+		{name: "the same header", input: first + "code,town\nB,Oslo\n", want: both},
+		{name: "mark, quotes and case", input: first + "\x1a\uFEFF\"CODE\", \"Town\",\r\nB,Oslo\n", want: both},
+		{name: "far down", input: "code,town\n" + many + "Code,Town\n" + many, want: strings.TrimSpace(strings.Repeat("[A|Rome] ", 2*len(many)/7))},
+		{name: "an empty file with a mark", input: first + "\uFEFF\nB,Oslo\n", want: both},
+		{name: "another order", input: first + "town,code\nOslo,B\n", want: "[A|Rome]", says: "not those of line 1", fails: true},
+		{name: "other columns", columns: named("code", "town", "land"), input: first + "code,land\nB,Peru\n", want: "[A|Rome|NULL]", says: "is a header", fails: true},
+		{name: "a marked header with a strange name", input: first + "\uFEFFplace,code\nOslo,B\n", want: "[A|Rome]", says: "is a header", fails: true},
+		{name: "a mark before a record", input: first + "\uFEFFB,Oslo\n", want: "[A|Rome] !3", says: "byte order mark"},
+		{name: "UTF-8 after Latin-1", options: Options{Charset: mustCharset(t, "latin1")}, input: first + "\uFEFFcode,town\nB,Köln\n", want: "[A|Rome]", says: "UTF-8 begins", fails: true},
+		{name: "values that are names", input: first + "code,Oslo\ntown,town\ntown,\n", want: "[A|Rome] [code|Oslo] [town|town] [town|NULL]"},
+		{name: "a header within quotes", input: first + "B,\"x\ncode,town\n\"\n", want: "[A|Rome] [B|x\ncode,town\n]"},
+		{name: "Cyrillic", columns: named("код", "город"), input: "код,город\nА,Рим\nКОД,Город\n", want: "[А|Рим]"},
+		{name: "Latin-1", columns: named("été", "b"), options: Options{Charset: mustCharset(t, "latin1")}, input: "\xe9t\xe9,b\n1,2\n\xc9T\xc9,B\n", want: "[1|2]"},
+		{name: "index and dropped names", options: Options{Excess: ExcessDropped}, input: ",x,code,town\n0,1,A,Rome\n,X,code,town\n0,1,B,Oslo\n", want: both},
+		{name: "a skipped header", options: Options{Kind: Delimited, SkipRows: 1}, input: "code|town\nA|Rome\nCODE|TOWN\nB|Oslo\n", want: both},
+		{name: "a skipped record", options: Options{Kind: Delimited, SkipRows: 1}, input: "B|Oslo\nA|Rome\nB|Oslo\n", want: both},
+		{name: "one column of numbers", columns: typed(Type{Name: "INTEGER"}), input: "a\n1\nA\n2\n", want: "[1] [2]"},
+		{name: "one column of text", input: "code\nA\ncode\n\uFEFFcode\n\"code\"\n", want: "[A|NULL] !3 [code|NULL]", says: "may be the header"},
+	})
+}
+
+func TestOutputOfQueryTools(t *testing.T) {
+	runExamples(t, CSV, named("id", "town"), []example{
+		{name: "sqlcmd", input: "id,town\r\n--,----\r\n1,Rome\r\n\r\n(1 row affected)\r\n", want: "[1|Rome]", says: "dashes"},
+		{name: "SQL*Plus in pages", input: "\n  ID,TOWN \n----,-----\n   1,Rome\n\n  ID,TOWN \n----,-----\n   2,Oslo\n\n2 rows selected.\n", want: "[   1|Rome] [   2|Oslo]"},
+		{name: "psql", input: "id|town\n1|Rome\n(1 row)\n", want: "[1|Rome]"},
+		{name: "one column", input: "town\n----\nRome\n\n(1 rows affected)\n", want: "[NULL|Rome]"},
+		{name: "one column without dashes", input: "town\n(1 row)\n----\n", want: "[NULL|(1 row)] [NULL|----]"},
+		{name: "dashes for missing values", input: "id,town\n--,--\n-,-\n", want: "[--|--] [-|-]"},
+		{name: "a count in a field", input: "id,town\n1,2 rows selected.\n", want: "[1|2 rows selected.]"},
+	})
+}
+
+func TestRowsAboveTheHeader(t *testing.T) {
+	columns := []Column{{Name: "id", Type: Type{Name: "INTEGER"}}, {Name: "town"}, {Name: "day", Type: Type{Name: "ANSIDATE"}}}
+	const rest, row = "id,town,day\n3,Bern,\n", "[3|Bern|NULL]"
+	runExamples(t, CSV, columns, []example{
+		{name: "records and a gap", input: "1,Rome,\n2,Oslo,2026-03-04\n\n" + rest, says: "lines 1 to 2 above it look like records", fails: true},
+		{name: "one record under a title", input: "Towns\n1,Rome,\nPart two\n" + rest, says: "SkipRows = 3", fails: true},
+		{name: "skipped as told", options: Options{SkipRows: 1}, input: "1,Rome,\n" + rest, want: row},
+		{name: "under a mistyped header", input: "id,place,day\n1,Rome,\n\n" + rest, says: `line 1 does not fit the columns: "place"`, fails: true},
+		{name: "under a shorter header", input: "id,place\n1,Rome\n" + rest, says: `"place"`, fails: true},
+		{name: "titles", input: "2026,,\nMade by,Al,today\n,,2026-03-04\n" + rest, want: row},
+		{name: "all text", columns: named("town", "land"), input: "Rome,Italy\ntown,land\n", says: "line 1 above it looks like a record", fails: true},
+		{name: "labels", columns: named("town", "land"), input: "Towns, by land\nFrom:,Al\ntown,land\nRome,Italy\n", want: "[Rome|Italy]"},
+		{name: "one column", columns: named("town"), input: "Rome\nOslo\nBern\ntown\nKiev\n", says: "look like records", fails: true},
 	})
 }
 

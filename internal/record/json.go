@@ -3,7 +3,6 @@ package record
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -12,19 +11,25 @@ import (
 )
 
 func beginJSON(l *textLayout, _ *preamble) error {
-	l.columns = slices.Clone(l.columns)
-	for i := range l.columns {
-		l.columns[i].Optional = true
-	}
-	v, names := newValues(l.columns, l.options), newMatcher(l.columns)
-	l.decoder = func(piece []byte, line int64) Decoder {
-		p := &jsonParser{
-			values: v, names: names, known: map[string]int{},
-			fields: make([][]byte, len(l.columns)), missing: make([]bool, len(l.columns)),
-		}
-		return l.decodeLines(piece, line, p.parse)
-	}
+	var newParser func() *jsonParser
+	l.columns, newParser = jsonColumns(l.columns, l.options)
+	l.decoder = func(piece []byte, line int64) Decoder { return l.decodeLines(piece, line, newParser().parse) }
 	return nil
+}
+
+// jsonColumns returns the columns as objects fill them, and what makes a parser for one goroutine.
+func jsonColumns(given []Column, o Options) (columns []Column, newParser func() *jsonParser) {
+	columns = withQuotedNulls(given, o)
+	for i := range columns {
+		columns[i].Optional = true
+	}
+	v, names := newValues(columns, o), newMatcher(columns)
+	return columns, func() *jsonParser {
+		return &jsonParser{
+			values: v, names: names, known: map[string]int{},
+			fields: make([][]byte, len(columns)), missing: make([]bool, len(columns)),
+		}
+	}
 }
 
 // jsonParser picks the members out of an object once encoding/json has found it
@@ -44,10 +49,10 @@ const mostKnownKeys = 4096
 func (p *jsonParser) parse(text []byte, rec *Record) *Fault {
 	at := skipJSONSpace(text, 0)
 	if at == len(text) || text[at] != '{' {
-		return faultf("", codeMalformed, "the line is not a JSON object; JSON Lines has one whole {...} on each line, and no enclosing array")
+		return faultf("", codeMalformed, "the record is not a JSON object; write one whole {...} on each line, or one array of them")
 	}
 	if !json.Valid(text) {
-		return faultf("", codeMalformed, "the line is not one whole JSON object: %v", json.Unmarshal(text, new(json.RawMessage)))
+		return faultf("", codeMalformed, "the record is not one whole JSON object: %v", json.Unmarshal(text, new(json.RawMessage)))
 	}
 	clear(p.fields)
 	for i := range p.missing {
@@ -73,14 +78,18 @@ func (p *jsonParser) member(key, value []byte, rec *Record) *Fault {
 	column, ok := p.known[string(key)]
 	if !ok {
 		name, _ := p.unquote(key)
-		if column = p.names.find(name); len(p.known) < mostKnownKeys && len(key) <= longestName {
+		// Where unknown keys are expected, "@id" is more likely one of them than id.
+		if column = p.names.find(name); column < 0 && p.options.Excess < ExcessFlagged {
+			column = p.names.findAll([][]byte{name})[0]
+		}
+		if len(p.known) < mostKnownKeys && len(key) <= longestName {
 			p.known[string(key)] = column
 		}
 	}
 	if column < 0 {
 		if p.options.Excess < ExcessFlagged {
 			name, _ := p.unquote(key)
-			return faultf("", codeMalformed, "the key %s. Mend it, or set AcceptExcessColumns to drop unknown keys", p.names.explain(name))
+			return faultf("", codeMalformed, "the key %s. Mend it, or set AcceptExcessColumns to drop unknown keys", p.names.explain(name, nil))
 		}
 		rec.Flagged = p.options.Excess == ExcessFlagged
 		return nil
@@ -97,6 +106,7 @@ func (p *jsonParser) member(key, value []byte, rec *Record) *Fault {
 		if value, ok = p.unquote(value); !ok {
 			return faultf(c.Name, codeBadBytes, `the string holds \u0000 or half a surrogate pair, which cannot be loaded as text; remove it`)
 		}
+		value = p.quoted(column, value)
 	case c.Spelling.DecimalMark == ',' && (value[0] == '-' || ascii.IsDigit(value[0])):
 		return p.numberAmongCommas(column, value)
 	}

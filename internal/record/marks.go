@@ -18,6 +18,8 @@ type marks struct {
 	delimiter, quote byte
 	quoteMask        uint64
 	width, limit     int
+	// spanning means that a row with a line feed between quotes can be plain.
+	spanning bool
 	// words[:filled] describe the data from byte 64*first on.
 	first, filled int
 	words         [64]word
@@ -25,7 +27,7 @@ type marks struct {
 
 func (m *marks) reset(d *dialect, data []byte) {
 	m.data, m.delimiter, m.filled = data, d.delimiter[0], 0
-	m.width, m.limit = d.width, d.limit
+	m.width, m.limit, m.spanning = d.width, d.limit, !d.wary && d.trailing == 0
 	if len(d.open) > 0 {
 		m.quote, m.quoteMask = d.open[0], ^uint64(0)
 	}
@@ -96,7 +98,9 @@ func (m *marks) row(at int, ends []int) plain {
 			delimiters += bits.OnesCount64(separators)
 		}
 		if feeds != 0 {
-			if open != 0 {
+			if open != 0 && !m.spanning {
+				break
+			} else if open != 0 {
 				return m.spanningRow(at, ends)
 			}
 			return plain{i<<6 + bits.TrailingZeros64(feeds), 1, delimiters, quotes}

@@ -3,8 +3,10 @@ package record
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -16,15 +18,19 @@ import (
 type matcher struct {
 	names []string
 	exact map[string]int
-	loose map[string][]int
+	// loose is by folded names, and bare by their letters and digits.
+	loose, bare map[string][]int
 }
 
 func newMatcher(columns []Column) *matcher {
-	m := &matcher{names: Names(columns), exact: map[string]int{}, loose: map[string][]int{}}
+	m := &matcher{names: Names(columns), exact: map[string]int{}, loose: map[string][]int{}, bare: map[string][]int{}}
 	for i, name := range m.names {
 		m.exact[name] = i
 		folded := fold(name)
 		m.loose[folded] = append(m.loose[folded], i)
+		if letters := bare(name); letters != "" {
+			m.bare[letters] = append(m.bare[letters], i)
+		}
 	}
 	return m
 }
@@ -37,6 +43,16 @@ func fold(name string) string {
 		}
 		return unicode.ToLower(r)
 	}, norm.NFC.String(name))
+}
+
+// bare is fold without any punctuation.
+func bare(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPunct(r) || unicode.IsSymbol(r) && r != unicode.ReplacementChar {
+			return -1
+		}
+		return r
+	}, fold(name))
 }
 
 // longestName bounds the work done on text that cannot be a name.
@@ -70,17 +86,74 @@ func (m *matcher) alike(name []byte) []int {
 	return m.loose[fold(string(name))]
 }
 
-// explain says why find fails for name.
-func (m *matcher) explain(name []byte) string {
-	if alike := m.alike(name); len(alike) > 1 {
-		return fmt.Sprintf("%s is ambiguous: it could be column %s or %s; spell it exactly", Show(name), m.names[alike[0]], m.names[alike[1]])
+// longestIdentifier is where PostgreSQL cuts a name, between characters.
+const longestIdentifier = 63
+
+// roughly lists the columns that name may mean without its punctuation, or cut as PostgreSQL cuts it.
+func (m *matcher) roughly(name []byte) []int {
+	if len(name) > longestName {
+		return nil
 	}
-	closest, _ := m.nearest(name)
-	return fmt.Sprintf("%s matches no column; the nearest is %s", Show(name), closest)
+	letters := bare(string(name))
+	if found := m.bare[letters]; found != nil || len(name) <= longestIdentifier {
+		return found
+	}
+	var found []int
+	for i, column := range m.names {
+		if len(column) > longestIdentifier || len(column) <= longestIdentifier-utf8.UTFMax {
+			continue
+		}
+		rest, begins := strings.CutPrefix(letters, bare(column))
+		if _, next := utf8.DecodeRuneInString(rest); begins && len(column)+next > longestIdentifier {
+			found = append(found, i)
+		}
+	}
+	return found
 }
 
-func (m *matcher) nearest(name []byte) (closest string, likely bool) {
-	return nearest.Name(strings.TrimSpace(string(name[:min(len(name), longestName)])), m.names)
+// findAll is find for a header's names. A name that fits one column roughly
+// gets it too, unless another name fits that column well.
+func (m *matcher) findAll(names [][]byte) []int {
+	columns := make([]int, len(names))
+	for i, name := range names {
+		columns[i] = m.find(name)
+	}
+	taken := slices.Clone(columns)
+	for i, name := range names {
+		if columns[i] >= 0 {
+			continue
+		}
+		if found := m.roughly(name); len(found) == 1 && !slices.Contains(taken, found[0]) {
+			columns[i] = found[0]
+		}
+	}
+	return columns
+}
+
+// explain says why no column was found for name. Those in taken have a name already.
+func (m *matcher) explain(name []byte, taken []int) string {
+	alike := m.alike(name)
+	if alike == nil {
+		alike = m.roughly(name)
+	}
+	if len(alike) > 1 {
+		return fmt.Sprintf("%s is ambiguous: it could be column %s or %s; spell it exactly", Show(name), m.names[alike[0]], m.names[alike[1]])
+	}
+	if closest, likely := m.nearest(name, taken); likely {
+		return fmt.Sprintf("%s matches no column; the nearest is %s", Show(name), closest)
+	}
+	return Show(name) + " matches no column"
+}
+
+func (m *matcher) nearest(name []byte, taken []int) (closest string, likely bool) {
+	free := slices.Clone(m.names)
+	for _, column := range taken {
+		if column >= 0 {
+			free[column] = ""
+		}
+	}
+	free = slices.DeleteFunc(free, func(name string) bool { return name == "" })
+	return nearest.Name(strings.TrimSpace(string(name[:min(len(name), longestName)])), free)
 }
 
 // spellNames reports whether the fields are the columns' names, in order. One

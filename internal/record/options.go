@@ -18,6 +18,7 @@ const (
 	CSV         Kind = "CSV"
 	Text        Kind = "Text"
 	JSONLines   Kind = "JSONLines"
+	Copy        Kind = "Copy"
 	Binary      Kind = "Binary"
 	Binary4     Kind = "Binary4"
 	Formatted   Kind = "Formatted"
@@ -26,7 +27,9 @@ const (
 )
 
 // IsText reports whether the format's records are lines of text.
-func (k Kind) IsText() bool { return k == Delimited || k == CSV || k == Text || k == JSONLines }
+func (k Kind) IsText() bool {
+	return k == Delimited || k == CSV || k == Text || k == JSONLines || k == Copy
+}
 
 // Quoting says whether fields stand between quote marks.
 type Quoting int
@@ -45,7 +48,8 @@ type Excess int
 
 // The ways with excess fields.
 const (
-	ExcessIfEmpty Excess = iota // a trailing delimiter is harmless
+	ExcessIfRule  Excess = iota // the trailing delimiters that the input has as a rule are harmless
+	ExcessIfEmpty               // any are
 	ExcessRejected
 	ExcessFlagged // dropped, and the record is Flagged
 	ExcessDropped
@@ -60,7 +64,7 @@ type Options struct {
 	Charset        Charset
 	MaxRecordBytes int
 
-	// Delimiter defaults to a pipe. For CSV it is found on reading, and a comma on writing.
+	// Delimiter defaults to a pipe, or for Copy a tab. For CSV it is found on reading, and a comma on writing.
 	Delimiter             string
 	Quoting               Quoting
 	OpenQuote, CloseQuote string
@@ -80,9 +84,13 @@ type Options struct {
 	Truncate      bool
 	// KeepEmpty reads an empty unquoted field as the empty string.
 	KeepEmpty bool
-	// Null is a spelling of NULL. ColumnNulls replaces it for the columns it names.
+	// Null is the spelling of NULL that is written, and OtherNulls are read too.
+	// ColumnNulls replaces them for the columns it names.
 	Null        string
+	OtherNulls  []string
 	ColumnNulls map[string]string
+	// NullStated means that an empty Null was chosen, so that \N is text.
+	NullStated bool
 	// TrimChar, by default a space, is taken off the ends of unquoted fields.
 	TrimLeading, TrimTrailing bool
 	TrimChar                  string
@@ -94,6 +102,9 @@ type Options struct {
 	// ReadDeferred returns the content of the file that a Deferred field names,
 	// or an error if that is longer than limit.
 	ReadDeferred func(name string, limit int) ([]byte, error)
+
+	// quotingAssumed means that nobody has said that the input has quoted fields.
+	quotingAssumed bool
 }
 
 // New returns the format that reads records with these columns.
@@ -112,7 +123,9 @@ func New(columns []Column, o Options) (Format, error) {
 		}
 		return &textFormat{columns, o, fixed.begin}, nil
 	case JSONLines:
-		return &textFormat{columns, o, beginJSON}, nil
+		return jsonFormat{&textFormat{columns, o, beginJSON}}, nil
+	case Copy:
+		return &textFormat{columns, o, beginCopy}, nil
 	case Binary, Binary4, Formatted, Formatted4, Unformatted:
 		return newBinary(columns, o)
 	default:
@@ -151,6 +164,9 @@ func (o Options) withDefaults() (Options, error) {
 	if o.Kind == Delimited {
 		fallback(&o.Delimiter, "|")
 	}
+	if o.Kind == Copy {
+		fallback(&o.Delimiter, "\t")
+	}
 	fallback(&o.OpenQuote, `"`)
 	fallback(&o.CloseQuote, o.OpenQuote)
 	fallback(&o.TrimChar, " ")
@@ -158,11 +174,13 @@ func (o Options) withDefaults() (Options, error) {
 		o.EscapeQuote = "" // a doubled mark is data anyway
 	}
 	switch {
+	case o.Kind == Copy:
+		o.Quoting = QuoteNever
 	case o.Kind != Delimited && o.Kind != CSV:
 		o.Delimiter, o.Quoting = "", QuoteNever
 	case o.Quoting != QuoteUsual:
 	case o.Kind == CSV || o.Delimiter == "," || o.Delimiter == ";" || o.Delimiter == "\t":
-		o.Quoting = QuoteOptional
+		o.Quoting, o.quotingAssumed = QuoteOptional, o.OpenQuote == `"`
 	default:
 		o.Quoting = QuoteNever
 	}
@@ -172,7 +190,8 @@ func (o Options) withDefaults() (Options, error) {
 func (o Options) checkMarks() error {
 	for _, mark := range [][2]string{
 		{"TextDelimiter", o.Delimiter}, {"OpenQuoteMark", o.OpenQuote}, {"CloseQuoteMark", o.CloseQuote},
-		{"EscapeTextDelimiter", o.EscapeDelimiter}, {"EscapeQuoteDelimiter", o.EscapeQuote}, {"NullValue", o.Null},
+		{"EscapeTextDelimiter", o.EscapeDelimiter}, {"EscapeQuoteDelimiter", o.EscapeQuote},
+		{"NullValue", o.Null + strings.Join(o.OtherNulls, "")},
 	} {
 		if strings.ContainsAny(mark[1], "\r\n\x00") {
 			return fmt.Errorf("%s cannot hold a line end or NUL", mark[0])
@@ -189,6 +208,8 @@ func (o Options) checkMarks() error {
 		return errors.New("TextDelimiter and the quote marks must not contain each other")
 	case overlap(o.Delimiter, o.EscapeDelimiter):
 		return errors.New("TextDelimiter and EscapeTextDelimiter must not contain each other")
+	case o.Kind == Copy && (len(o.Delimiter) > 1 || o.Delimiter == `\` || isAlphanumeric(o.Delimiter[0])):
+		return errors.New("with Format 'Copy', TextDelimiter is one ASCII character other than a letter, a digit or a backslash")
 	case !o.Kind.IsText() && o.TrailerField > 0:
 		return fmt.Errorf("a file of Format %s has no trailer; state its count with RowCount", o.Kind)
 	case !o.Kind.IsText() && o.SkipRows > 0:
@@ -199,18 +220,28 @@ func (o Options) checkMarks() error {
 	return nil
 }
 
-// nulls returns each column's spelling of NULL, which may be empty.
+// nulls returns the spelling of NULL that is written for each column. It may be empty.
 func (o Options) nulls(columns []Column) []string {
 	nulls := make([]string, len(columns))
 	for i, column := range columns {
-		nulls[i] = o.Null
-		for name, null := range o.ColumnNulls {
-			if strings.EqualFold(name, column.Name) {
-				nulls[i] = null
-			}
+		if markers := o.nullMarkers(column); markers != nil {
+			nulls[i] = markers[0]
 		}
 	}
 	return nulls
+}
+
+// nullMarkers returns a column's spellings of NULL, or nil if none is stated.
+func (o Options) nullMarkers(column Column) []string {
+	for name, null := range o.ColumnNulls {
+		if strings.EqualFold(name, column.Name) {
+			return []string{null}
+		}
+	}
+	if o.Null == "" && o.OtherNulls == nil && !o.NullStated {
+		return nil
+	}
+	return append([]string{o.Null}, o.OtherNulls...)
 }
 
 // Names lists the columns' names.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -17,7 +18,7 @@ var allKinds = []Kind{Delimited, Delimited, Delimited, CSV, CSV, Text, JSONLines
 
 // syntaxPieces are what matters to some format.
 var syntaxPieces = []string{
-	",", ",", ",", `"`, `"`, `"`, "\n", "\n", "\r", "\r\n", "a", "b", "1", " ", `""`, `\`, "|", "~", "<", ">", ";", "N", "é", "\uFEFF", "\x00", "\x1a",
+	",", ",", ",", `"`, `"`, `"`, "\n", "\n", "\r", "\r\n", "a", "b", "1", " ", `""`, `\`, "|", "~", "<", ">", ";", "N", "é", "\uFEFF", "\x00", "\x1a", "\t", "\t", "'", "--", `\N`,
 	strings.Repeat("x", 7),
 }
 
@@ -29,7 +30,7 @@ func settingsFor(kind Kind, seed uint32) ([]Column, Options) {
 		return choice
 	}
 	columns := named("a", "b", "c")[:[]int{2, 3, 1}[pick(3)]]
-	o := Options{Kind: kind, Delimiter: []string{",", ",", ",", "|", "~~", "~|"}[pick(6)], Indicators: pick(2) == 1}
+	o := Options{Kind: kind, Delimiter: []string{",", ",", ",", "|", "~~", "~|", "\t"}[pick(7)], Indicators: pick(2) == 1}
 	o.Quoting = []Quoting{QuoteOptional, QuoteOptional, QuoteUsual, QuoteNever, QuoteAlways}[pick(5)]
 	switch pick(8) {
 	case 1:
@@ -41,13 +42,13 @@ func settingsFor(kind Kind, seed uint32) ([]Column, Options) {
 	case 4:
 		o.EscapeDelimiter = `\`
 	}
-	o.Excess, o.AcceptMissing = Excess(max(pick(7)-3, 0)), pick(4) == 1
+	o.Excess, o.AcceptMissing = Excess(max(pick(8)-3, 0)), pick(4) == 1
 	o.Null, o.KeepEmpty = []string{"", "", "N", `\N`, "a,"}[pick(5)], pick(4) == 1
 	o.MaxRecordBytes = []int{0, 0, 12, 70}[pick(4)]
 	if o.TrimLeading = pick(5) == 1; kind.IsText() {
 		o.TrimTrailing, o.SkipRows, o.TrailerField = o.TrimLeading, pick(4)/3, pick(5)/4
 	}
-	if kind == CSV && o.Delimiter == "," {
+	if kind == CSV && o.Delimiter == "," || kind == Copy {
 		o.Delimiter = ""
 	}
 	o.Charset, _ = LookupCharset([]string{"", "", "", "latin1", "Shift_JIS"}[pick(5)])
@@ -69,7 +70,9 @@ func settingsFor(kind Kind, seed uint32) ([]Column, Options) {
 func checkAgreement(t failer, format Format, data []byte, step, maxRecords int) reading {
 	t.Helper()
 	whole, stepped := readAll(t, format, string(data)), readInSteps(t, format, data, step, maxRecords)
-	spell := func(r reading) string { return fmt.Sprintf("%s%v", describe(r.records, true), r.err) }
+	spell := func(r reading) string {
+		return fmt.Sprintf("%s%d blank, %v", describe(r.records, true), r.blank, r.err)
+	}
 	if spell(whole) != spell(stepped) {
 		t.Fatalf("%q reads whole as\n%s\nbut by %d bytes and %d records as\n%s", data, spell(whole), step, maxRecords, spell(stepped))
 	}
@@ -82,26 +85,27 @@ func checkNothingLost(t failer, data []byte, o Options, r reading) {
 	if o.Kind != Delimited || o.SkipRows+o.TrailerField > 0 || r.err != nil {
 		return
 	}
-	rest := bytes.TrimPrefix(data, []byte(byteOrderMark))
+	rest, blanks := bytes.TrimPrefix(data, []byte(byteOrderMark)), " \t\r\n\x1a"+byteOrderMark+o.Delimiter
 	for _, rec := range r.records {
 		before, after, found := bytes.Cut(rest, rec.Raw)
-		if rest = after; !found || len(bytes.Trim(before, " \t\r\n\x1a"+o.Delimiter)) > 0 {
+		if rest = after; !found || len(bytes.Trim(before, blanks)) > 0 {
 			t.Fatalf("%q: %q is in no record", data, before)
 		}
 	}
-	if len(bytes.Trim(rest, " \t\r\n\x1a"+o.Delimiter)) > 0 {
+	if len(bytes.Trim(rest, blanks)) > 0 {
 		t.Fatalf("%q: %q is in no record", data, rest)
 	}
 }
 
 func TestBlockSizeNeverChangesTheReading(t *testing.T) {
-	pieces := slices.Concat(syntaxPieces, []string{"1,x\n", "\"1\",\"x\"\n", "a,b\n", "\xe9", "\x83", "\x02\x00", `{"a":1}`, strings.Repeat("y", 61)})
+	pieces := slices.Concat(syntaxPieces, []string{"1,x\n", "\"1\",\"x\"\n", "a,b\n", "\xe9", "\x83", "\x02\x00", `{"a":1}`, strings.Repeat("y", 61),
+		"1,x,\n", "1\t\"x\n", "2\ty\"\n", "\nB,A\n", "--,--\n", "[", "]", "{", "}"})
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
-			columns, o := settingsFor(rapid.SampledFrom(allKinds).Draw(t, "kind"), rapid.Uint32().Draw(t, "settings"))
+			columns, o := settingsFor(rapid.SampledFrom(append([]Kind{Copy, JSONLines}, allKinds...)).Draw(t, "kind"), rapid.Uint32().Draw(t, "settings"))
 			data := []byte(strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 60).Draw(t, "data"), ""))
-			if o.Kind == CSV && rapid.Bool().Draw(t, "header") {
-				data = append([]byte("b,a\n"), data...)
+			if rapid.Bool().Draw(t, "head") {
+				data = append([]byte(map[Kind]string{CSV: "b" + cmp.Or(o.Delimiter, ",") + "a\n", JSONLines: "[{},"}[o.Kind]), data...)
 			}
 			r := checkAgreement(t, mustFormat(t, columns, o), data, rapid.IntRange(1, 70).Draw(t, "step"), rapid.IntRange(1, 4).Draw(t, "records"))
 			checkNothingLost(t, data, o, r)
@@ -113,7 +117,7 @@ func TestBlockSizeNeverChangesTheReading(t *testing.T) {
 // checkQuickWay reads data again without marks, by way of an escape that it does not hold.
 func checkQuickWay(t failer, columns []Column, o Options, data []byte, quick reading) {
 	t.Helper()
-	if o.EscapeDelimiter != "" || bytes.Contains(data, []byte("\x7f")) {
+	if o.EscapeDelimiter != "" || o.Kind == Copy || bytes.Contains(data, []byte("\x7f")) {
 		return
 	}
 	o.EscapeDelimiter = "\x7f"
@@ -217,6 +221,14 @@ func FuzzFixedWidth(f *testing.F) {
 func FuzzBinary(f *testing.F) {
 	fuzzKinds(f, []Kind{Formatted, Binary, Formatted4, Binary4, Unformatted},
 		"\x06\x00\x01\x00a\x01\x00b\r\n", "\x04\x00\x00\x00\x00\x00", "\x05\x00\x00\x00\x04\x02\x00\x9f\xdd\n", "\x01\x00\x00\x00\x80", "\x01\x00a\x01\x00b")
+}
+
+func FuzzCopyFiles(f *testing.F) {
+	fuzzKinds(f, []Kind{Copy}, "\\N\ta\\\nb\r\n\\.\n", "\x83\x5c\t\\\t\\")
+}
+
+func FuzzJSONArrays(f *testing.F) {
+	fuzzKinds(f, []Kind{JSONLines}, `[{"a":"\"]"},7,{"b":[{}]}] []`, "{\n\"a\":1\n}{}")
 }
 
 func FuzzCopyText(f *testing.F) {

@@ -20,6 +20,7 @@ type failer interface {
 type reading struct {
 	layout  Layout
 	records []Record
+	blank   int
 	err     error
 }
 
@@ -73,7 +74,7 @@ func readInSteps(t failer, format Format, data []byte, step, maxRecords int) (r 
 			t.Fatalf("Cut gave %d records, more than %d", extent.Records, maxRecords)
 		}
 		r.records = append(r.records, decodePiece(t, r.layout, slices.Clone(data[at:at+extent.Bytes]), line, extent.Records)...)
-		at, line = at+extent.Bytes, line+int64(extent.Lines)
+		at, line, r.blank = at+extent.Bytes, line+int64(extent.Lines), r.blank+extent.Blank
 		switch {
 		case r.err != nil || extent.Bytes > 0:
 		case atEOF:

@@ -5,7 +5,10 @@
 // Every decoded value is UTF-8 text, whatever the format.
 package record
 
-import "errors"
+import (
+	"errors"
+	"strings"
+)
 
 // Column describes one field of a record.
 type Column struct {
@@ -48,7 +51,7 @@ type Type struct {
 // Spelling settles what would otherwise be ambiguous. The zero value accepts
 // only spellings with one possible meaning.
 type Spelling struct {
-	DateFormat string // as package datefmt reads it
+	DateFormat string // one or several, as package datefmt reads them
 	// StrictDate rejects a value that does not fit DateFormat, even if it has
 	// only one meaning. It is set for a CAST with a FORMAT and for a VARDATE.
 	StrictDate  bool
@@ -57,7 +60,34 @@ type Spelling struct {
 	// PointMayGroup rejects a number such as 1.500. It is set for want of a
 	// DecimalMark where the input may well come from a land of decimal commas.
 	PointMayGroup bool
+	// Binary is how bytes are written. If it is empty they follow \x or 0x, in hexadecimal.
+	Binary BinaryFormat `json:",omitempty"`
+	// Nulls has, each followed by a line feed, the NULL markers that a field
+	// of text keeps when they are quoted. See MeansNull.
+	Nulls string `json:",omitempty"`
 }
+
+// MeansNull reports whether text is NULL to a target that reads it as anything but text.
+func (s *Spelling) MeansNull(text []byte) bool {
+	for rest := s.Nulls; rest != ""; {
+		var marker string
+		if marker, rest, _ = strings.Cut(rest, "\n"); marker == string(text) {
+			return true
+		}
+	}
+	return false
+}
+
+// BinaryFormat names a way to write bytes as text, as scripts do.
+type BinaryFormat string
+
+// The ways to write bytes.
+const (
+	BinaryHex    BinaryFormat = "Hex"
+	BinaryBase64 BinaryFormat = "Base64"
+	BinaryRaw    BinaryFormat = "Raw"
+	BinaryEscape BinaryFormat = "Escape" // PostgreSQL's
+)
 
 // Record is one decoded record. Its slices are valid until the next call of
 // the Decoder that filled it.
@@ -111,8 +141,8 @@ type Format interface {
 	// Begin reads what precedes an input's first record: a byte order mark,
 	// skipped rows, titles, a header. The Extent covers those bytes and has no
 	// records. first is true for the reader's first input. Begin returns
-	// ErrShort only if atEOF is false. Given SampleBytes or the whole input,
-	// its answer never depends on how much more than it needs it has.
+	// ErrShort only if atEOF is false. Its answer never depends on how much
+	// more than it needs it has.
 	Begin(head []byte, atEOF, first bool) (Layout, Extent, error)
 }
 

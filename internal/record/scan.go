@@ -22,6 +22,8 @@ type row struct {
 	broken int
 	// unclosed means that this field's quote mark was taken for a stray one.
 	unclosed bool
+	// merged means that the lines of a quoted field may be rows of their own.
+	merged bool
 	// err is set if the row's end cannot be told.
 	err error
 }
@@ -60,6 +62,9 @@ func (d *dialect) scanFields(data []byte, final, bounded bool, cells *[][]byte) 
 		return r, false
 	}
 	r.lines = 1
+	if d.continued {
+		return d.continueRow(r, data, final)
+	}
 	if len(d.open) == 0 && cells == nil {
 		return r, true
 	}
@@ -78,8 +83,14 @@ func (d *dialect) scanFields(data []byte, final, bounded bool, cells *[][]byte) 
 				if !d.reach(&r, data, at, final) {
 					return d.neverClosed(stray.row, data, final, bounded)
 				}
+				if d.wary && !d.quotesNeighbour(data[:r.text], start, at) {
+					all, most := d.rowsInQuotes(data[bytes.LastIndexByte(data[:start], '\n')+1 : r.text])
+					if r.merged = r.merged || most; all {
+						return stray.row, true
+					}
+				}
 			}
-			if at = skip(data[:r.text], at, d.padAfter); at < r.text && !hasMark(data[at:r.text], d.delimiter) {
+			if at = d.afterClosing(data[:r.text], at); !d.endsField(data[:r.text], at) {
 				if r.broken = cmp.Or(r.broken, r.fields); stray.unclosed {
 					break
 				}
@@ -133,10 +144,48 @@ func (d *dialect) fits(fields, filled int) bool {
 	switch {
 	case fields < d.width:
 		return d.short
-	case d.excess == ExcessIfEmpty:
-		return filled <= d.width
+	case d.excess >= ExcessFlagged:
+		return true
+	case filled > d.width:
+		return false
+	case d.excess == ExcessIfEmpty || fields == d.width+d.trailing:
+		return true
 	}
-	return fields == d.width || d.excess != ExcessRejected
+	// A row that ends in fewer delimiters than the others may lack one anywhere.
+	return fields < d.width+d.trailing && (filled == fields || d.short)
+}
+
+// quotesNeighbour reports whether the row's first field other than that in
+// row[start:end] is quoted, as it is when a program quotes them all.
+func (d *dialect) quotesNeighbour(row []byte, start, end int) bool {
+	if start == 0 {
+		row = bytes.TrimPrefix(row[end:], d.delimiter)
+	}
+	return hasMark(row, d.open)
+}
+
+// rowsInQuotes judges the lines that a quoted field touches as if quote marks
+// were data. If the first is then a record, it reports whether all the others
+// are, and whether most may be. One that begins with a tab may be indented text.
+func (d *dialect) rowsInQuotes(span []byte) (all, most bool) {
+	lines, fitting, indented := 0, 0, false
+	for at := 0; at < len(span); {
+		end, _ := d.endOfLine(span, at, true)
+		line := span[at:end.text]
+		fields := bytes.Count(line, d.delimiter) + 1
+		fits := fields >= d.width && d.fits(fields, bytes.Count(bytes.TrimRight(line, "\t"), d.delimiter)+1)
+		switch {
+		case at == 0 && !fits:
+			return false, false
+		case at == 0 || d.blank(line):
+		case fits:
+			lines, fitting, indented = lines+1, fitting+1, indented || hasMark(line, d.delimiter)
+		default:
+			lines++
+		}
+		at = end.next
+	}
+	return fitting > 0 && fitting == lines && !indented, fitting > 0 && 2*fitting >= lines
 }
 
 // neverClosed settles a row whose quoted field does not end within data.
@@ -235,7 +284,7 @@ func (d *dialect) resembles(line []byte) resemblance {
 			}
 		} else if at = d.closing(line, from); at < 0 {
 			return startOfRecord
-		} else if at = skip(line, at, d.padAfter); at < len(line) && !hasMark(line[at:], d.delimiter) {
+		} else if at = d.afterClosing(line, at); !d.endsField(line, at) {
 			return noRecord
 		}
 		if at > start {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"loader/internal/ascii"
@@ -31,9 +32,11 @@ type textLayout struct {
 type preamble struct {
 	rest  []byte
 	atEOF bool
-	lines int
+	// lines and passed count the lines and bytes before rest.
+	lines, passed int
 	// skipped is the last row that SkipRows passed over, other than a blank one.
-	skipped []byte
+	skipped     []byte
+	skippedLine int
 }
 
 // peek scans the next row. At the end of the input the row has no lines.
@@ -49,7 +52,7 @@ func (p *preamble) peek(d *dialect) (row, error) {
 }
 
 func (p *preamble) pass(r row) {
-	p.rest, p.lines = p.rest[r.next:], p.lines+r.lines
+	p.rest, p.lines, p.passed = p.rest[r.next:], p.lines+r.lines, p.passed+r.next
 }
 
 func (f *textFormat) Begin(head []byte, atEOF, first bool) (Layout, Extent, error) {
@@ -66,9 +69,15 @@ func (f *textFormat) Begin(head []byte, atEOF, first bool) (Layout, Extent, erro
 	if err != nil {
 		return nil, Extent{}, err
 	}
+	if err := checkIsText(head[:min(len(head), o.MaxRecordBytes)]); err != nil {
+		return nil, Extent{}, err
+	}
 	l.rows = newDialect(o, l.set, lineEnd == "\r", len(f.columns))
+	if o.Kind == Copy {
+		l.rows.readCopyText(lineEnd)
+	}
 
-	p := &preamble{rest: body, atEOF: atEOF}
+	p := &preamble{rest: body, atEOF: atEOF, passed: len(head) - len(body)}
 	skipped := 0
 	for ; skipped < o.SkipRows && (first || o.SkipEveryFile); skipped++ {
 		r, err := p.peek(l.rows)
@@ -79,7 +88,7 @@ func (f *textFormat) Begin(head []byte, atEOF, first bool) (Layout, Extent, erro
 			break
 		}
 		if text := p.rest[:r.text]; !l.rows.blank(text) {
-			p.skipped = text
+			p.skipped, p.skippedLine = text, p.lines+1
 		}
 		p.pass(r)
 	}
@@ -89,9 +98,6 @@ func (f *textFormat) Begin(head []byte, atEOF, first bool) (Layout, Extent, erro
 	}
 
 	extent := Extent{Bytes: len(head) - len(p.rest), Lines: p.lines}
-	if most := min(SampleBytes, o.MaxRecordBytes); extent.Bytes < most && o.Kind != JSONLines {
-		l.doubtPoints(head[extent.Bytes:min(len(head), most)], atEOF && len(head) < most)
-	}
 	extent.Unterminated = p.lines > 0 && !l.rows.terminated(head[:extent.Bytes])
 	// A file of rejects is read as a first input, so it needs rows to skip even where this one had none.
 	var filler []byte
@@ -124,19 +130,17 @@ func findLineEnd(data []byte, atEOF bool, o Options) (string, error) {
 			inside = !inside && (i == 0 || !isAlphanumeric(data[i-1]))
 		case inside:
 		case b == '\n':
-			if i > 0 && data[i-1] == '\r' {
-				return "\r\n", nil
-			}
 			return "\n", nil
-		case b != '\r':
-		case firstCR >= 0 && firstCR == i-1:
-			return "\r", nil
-		case i+1 == len(data) && !atEOF:
-			return "", ErrShort
-		case i+1 < len(data) && data[i+1] == '\n':
-		case firstCR >= 0:
-			return "\r", nil
-		default:
+		case b == '\r':
+			rest := bytes.TrimLeft(data[i:], "\r")
+			switch {
+			case len(rest) == 0 && !atEOF:
+				return "", ErrShort
+			case len(rest) > 0 && rest[0] == '\n':
+				return "\r\n", nil
+			case firstCR >= 0 || len(rest) < len(data)-i-1:
+				return "\r", nil
+			}
 			firstCR = i
 		}
 	}
@@ -151,6 +155,19 @@ func findLineEnd(data []byte, atEOF bool, o Options) (string, error) {
 
 func isAlphanumeric(b byte) bool {
 	return ascii.IsDigit(b) || ascii.IsLetter(b)
+}
+
+// textDialect is the syntax of the rows once they are UTF-8.
+func (l *textLayout) textDialect() *dialect {
+	return newDialect(l.options, Charset{}, l.rows.loneCR, l.rows.width)
+}
+
+// note adds to what Found says.
+func (l *textLayout) note(format string, args ...any) {
+	if l.found != "" {
+		l.found += "; "
+	}
+	l.found += fmt.Sprintf(format, args...)
 }
 
 func (l *textLayout) Columns() []Column { return l.columns }

@@ -24,7 +24,15 @@ func (l *textLayout) cutBeforeTrailer(data []byte, atEOF bool, maxRecords int) (
 		}
 		at = end.next
 	}
-	return l.rows.cut(data, atEOF, extent.Records-1)
+	// The blank rows before it go too, so that their count does not depend on where data stops.
+	held, _ := l.rows.cut(data, atEOF, extent.Records-1)
+	for {
+		end, _ := l.rows.endOfLine(data, held.Bytes, true)
+		if !l.rows.blank(data[held.Bytes:end.text]) {
+			return held, nil
+		}
+		held.Bytes, held.Lines, held.Blank = end.next, held.Lines+1, held.Blank+1
+	}
 }
 
 func (l *textLayout) End(rest []byte, records int64) error {
@@ -57,7 +65,7 @@ func (l *textLayout) End(rest []byte, records int64) error {
 // format without delimiters those are its runs of digits.
 func (l *textLayout) readTrailer(rest []byte) (trailer []byte, fields [][]byte) {
 	rest, _ = l.set.decode(nil, rest)
-	d := newDialect(l.options, Charset{}, l.rows.loneCR, l.rows.width)
+	d := l.textDialect()
 	for len(rest) > 0 {
 		fields = make([][]byte, 0, l.options.TrailerField)
 		r, _ := d.scan(rest, true, &fields)

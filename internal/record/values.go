@@ -10,7 +10,9 @@ import (
 type values struct {
 	columns []Column
 	options Options
+	// nulls has the spelling of NULL that is written for each column, and markers all that are read.
 	nulls   []string
+	markers [][]string
 	// literal means that an unquoted field's text is its value, and an empty one is NULL.
 	literal bool
 	// bounded and deferred list the columns with a length to check and with a file to read.
@@ -26,9 +28,10 @@ type bound struct {
 
 func newValues(columns []Column, o Options) *values {
 	v := &values{columns: columns, options: o, nulls: o.nulls(columns)}
-	v.literal = !o.TrimLeading && !o.TrimTrailing && !o.KeepEmpty &&
+	v.literal = !o.TrimLeading && !o.TrimTrailing && !o.KeepEmpty && o.OtherNulls == nil &&
 		!slices.ContainsFunc(v.nulls, func(null string) bool { return null != "" })
 	for i, column := range columns {
+		v.markers = append(v.markers, o.nullMarkers(column))
 		switch length := column.Type.Length; {
 		case column.Type.Deferred:
 			v.deferred = append(v.deferred, i)
@@ -50,7 +53,33 @@ func isText(t Type) bool {
 	return false
 }
 
+// takesAnyText reports whether a word that could stand for NULL may as well be a value of the type.
+func takesAnyText(t Type) bool {
+	return t.Deferred || isText(t) && t.Name != "VARDATE" && !t.Boolean && !t.Money
+}
+
 var empty = []byte{}
+
+// usualNull is how PostgreSQL, MySQL and Hive write NULL.
+const usualNull = `\N`
+
+func (v *values) isMarker(column int, text []byte) bool {
+	for _, marker := range v.markers[column] {
+		if string(text) == marker {
+			return true
+		}
+	}
+	return false
+}
+
+// quoted returns the value of a field that stood between quote marks. Programs
+// that quote every field quote their NULL marker too.
+func (v *values) quoted(column int, text []byte) []byte {
+	if len(text) > 0 && v.isMarker(column, text) && !takesAnyText(v.columns[column].Type) {
+		return nil
+	}
+	return text
+}
 
 // unquoted returns the value of a field that stood without quote marks.
 func (v *values) unquoted(column int, text []byte) []byte {
@@ -64,10 +93,23 @@ func (v *values) unquoted(column int, text []byte) []byte {
 	switch {
 	case len(text) == 0 && o.KeepEmpty:
 		return empty
-	case len(text) == 0 || string(text) == v.nulls[column]:
+	case len(text) == 0 || v.isMarker(column, text):
 		return nil
 	}
 	return text
+}
+
+// withQuotedNulls tells targets of the markers that quoted leaves as they are.
+func withQuotedNulls(columns []Column, o Options) []Column {
+	columns = slices.Clone(columns)
+	for i := range columns {
+		for _, marker := range o.nullMarkers(columns[i]) {
+			if marker != "" && takesAnyText(columns[i].Type) && !columns[i].Type.Deferred {
+				columns[i].Spelling.Nulls += marker + "\n"
+			}
+		}
+	}
+	return columns
 }
 
 // finish holds fields to their declared lengths and reads the deferred ones.

@@ -125,18 +125,19 @@ func (e *encoder) write(s *statement, rec *record.Record) (write, *record.Fault)
 		if p.field >= 0 {
 			text = rec.Fields[p.field]
 		}
+		fault := meansNull
+		if p.convert != nil && text != nil {
+			e.scratch, fault = p.convert(e.scratch[:0], text)
+		}
 		switch {
 		case p.convert == nil:
 			values[i] = carve(&e.bytes, 8) // the timestamp
-		case text != nil:
-			converted, fault := p.convert(e.scratch[:0], text)
-			if fault != nil {
-				fault.Column = p.name
-				return w, fault
-			}
-			e.scratch = converted
-			values[i] = carve(&e.bytes, len(converted))
-			copy(values[i], converted)
+		case fault == nil:
+			values[i] = carve(&e.bytes, len(e.scratch))
+			copy(values[i], e.scratch)
+		case fault != meansNull:
+			fault.Column = p.name
+			return w, fault
 		case p.unsets || p.optional && rec.Missing[p.field]:
 			w.args[i] = cql.Unset
 		}

@@ -1,9 +1,7 @@
 package cassandra
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"math/big"
@@ -57,7 +55,23 @@ func printable(text string) string {
 
 const maxTTL = 20 * 365 * 24 * 60 * 60
 
+// meansNull is the fault that means none: the text is a NULL marker. It is compared by pointer.
+var meansNull = &record.Fault{}
+
 func newConverter(marker cql.Marker, r reading) (converter, error) {
+	convert, err := newValueConverter(marker, r)
+	if r.Nulls == "" || marker.Type.Name == "text" || marker.Type.Name == "ascii" {
+		return convert, err
+	}
+	return func(dst, text []byte) ([]byte, *record.Fault) {
+		if r.MeansNull(text) {
+			return dst, meansNull
+		}
+		return convert(dst, text)
+	}, err
+}
+
+func newValueConverter(marker cql.Marker, r reading) (converter, error) {
 	switch {
 	case marker.Name == "[ttl]":
 		return boundedInteger(r, "a TTL", 0, maxTTL, 4)
@@ -87,7 +101,7 @@ func newAlike(name string, r reading) (converter, error) {
 
 func newScalar(name string, r reading) (converter, error) {
 	switch name {
-	case "boolean", "smallint", "int", "bigint", "float", "double", "uuid":
+	case "boolean", "smallint", "int", "bigint", "float", "double", "uuid", "blob":
 		return newAlike(name, r)
 	case "text":
 		return appendText, nil
@@ -99,8 +113,6 @@ func newScalar(name string, r reading) (converter, error) {
 		return r.appendVarint, nil
 	case "decimal":
 		return r.appendDecimal, nil
-	case "blob":
-		return newBlob(r)
 	case "timeuuid":
 		return newTimeUUID(r)
 	case "inet":
@@ -144,17 +156,17 @@ func boundedInteger(r reading, what string, least, most int64, size int) (conver
 // maxDigits bounds varint and decimal, which take time in the square of their length to convert.
 const maxDigits = 10_000
 
-// number reads text as digits × 10^-scale. plain means that it had neither a mark nor an exponent.
-func (r reading) number(text []byte) (digits *big.Int, scale int64, plain bool, fault *record.Fault) {
-	normal, problem := numtext.Normalize(nil, text, r.DecimalMark)
+// number reads text as digits × 10^-scale, by way of numtext's Normalize or Whole.
+func (r reading) number(text []byte, respell numtext.Respell) (digits *big.Int, scale int64, fault *record.Fault) {
+	normal, problem := respell(nil, text, r.DecimalMark)
 	if r.PointMayGroup && numtext.PointCouldGroup(text) {
 		problem = numtext.NeedsMark
 	}
 	if problem != numtext.OK {
-		return nil, 0, false, refuse(codeBadText, text, "%s", problem.Explain(r.DecimalMark))
+		return nil, 0, refuse(codeBadText, text, "%s", problem.Explain(r.DecimalMark))
 	}
 	mantissa, exponent, hasExponent := strings.Cut(string(normal), "e")
-	whole, fraction, hasMark := strings.Cut(mantissa, ".")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
 	scale = int64(len(fraction))
 	var err error
 	if hasExponent {
@@ -163,17 +175,14 @@ func (r reading) number(text []byte) (digits *big.Int, scale int64, plain bool, 
 		scale -= power
 	}
 	if err != nil || len(mantissa) > maxDigits || scale > maxDigits || scale < -maxDigits {
-		return nil, 0, false, refuse(codeOutOfRange, text, "has more than %d digits", maxDigits)
+		return nil, 0, refuse(codeOutOfRange, text, "has more than %d digits", maxDigits)
 	}
 	digits, _ = new(big.Int).SetString(whole+fraction, 10) // Normalize leaves only a sign and digits
-	return digits, scale, !hasMark && !hasExponent, nil
+	return digits, scale, nil
 }
 
 func (r reading) appendVarint(dst, text []byte) ([]byte, *record.Fault) {
-	digits, _, plain, fault := r.number(text)
-	if fault == nil && !plain {
-		fault = refuse(codeBadText, text, "has a decimal mark or an exponent, which type varint does not take; write a whole number")
-	}
+	digits, _, fault := r.number(text, numtext.Whole)
 	if fault != nil {
 		return dst, fault
 	}
@@ -181,7 +190,7 @@ func (r reading) appendVarint(dst, text []byte) ([]byte, *record.Fault) {
 }
 
 func (r reading) appendDecimal(dst, text []byte) ([]byte, *record.Fault) {
-	digits, scale, _, fault := r.number(text)
+	digits, scale, fault := r.number(text, numtext.Normalize)
 	if fault != nil {
 		return dst, fault
 	}
@@ -198,22 +207,6 @@ func appendTwosComplement(dst []byte, n *big.Int) []byte {
 		dst = append(dst, b^flip)
 	}
 	return dst
-}
-
-// newBlob reads CQL's 0x… as well as PostgreSQL's spellings.
-func newBlob(r reading) (converter, error) {
-	bytea, err := newAlike("blob", r)
-	return func(dst, text []byte) ([]byte, *record.Fault) {
-		digits, isHex := bytes.CutPrefix(text, []byte("0x"))
-		if !isHex {
-			return bytea(dst, text)
-		}
-		out, err := hex.AppendDecode(dst, digits)
-		if err != nil {
-			return dst, refuse(codeBadText, text, "is not a blob; write pairs of hexadecimal digits after 0x")
-		}
-		return out, nil
-	}, err
 }
 
 func newTimeUUID(r reading) (converter, error) {

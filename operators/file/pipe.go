@@ -2,6 +2,7 @@ package file
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -25,7 +26,10 @@ func (p *producer) openPipe(ctx context.Context, input operators.Input) operator
 	ctx, cancel := context.WithCancel(ctx)
 	r, w := io.Pipe()
 	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
-	go func() { w.CloseWithError(p.pump(ctx, input.Name, w)) }()
+	go func() {
+		err := p.pump(ctx, input.Name, w)
+		w.CloseWithError(cmp.Or(context.Cause(ctx), err)) // not that the end of ctx closed the file
+	}()
 	return &pipe{r, input, cancel}
 }
 

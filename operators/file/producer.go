@@ -39,7 +39,7 @@ func newProducer(config operators.Config) *producer {
 			p.fault("TimeZone", "there is no time zone %q; use a name such as UTC or Europe/Paris", zone)
 		}
 	}
-	if _, err := datefmt.NewParser(p.Text("DateFormat"), false); err != nil {
+	if _, err := datefmt.NewParser(p.dateFormats(), false); err != nil {
 		p.fault("DateFormat", "DateFormat: %v", err)
 	}
 	p.policy = operators.ReadPolicy{
@@ -110,5 +110,5 @@ func (p *producer) Policy() operators.ReadPolicy                        { return
 func (p *producer) Close() error                                        { return nil }
 
 func (p *producer) Format(columns []operators.Column) (record.Format, error) {
-	return record.New(p.spell(columns), p.options)
+	return record.New(p.spell(columns, p.options.Kind), p.options)
 }

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -176,12 +177,62 @@ func zipOf(text string, names ...string) string {
 	return packed.String()
 }
 
+// zipBy stores data that is packed already.
+func zipBy(method uint16, packed, text string) string {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	header := &zip.FileHeader{Name: "a", Method: method, CRC32: crc32.ChecksumIEEE([]byte(text)), CompressedSize64: uint64(len(packed)), UncompressedSize64: uint64(len(text))}
+	must(io.WriteString(must(w.CreateRaw(header)), packed))
+	check(w.Close())
+	return archive.String()
+}
+
+var someText = strings.Repeat("1|some text\n", 20)
+
+// These hold someText. The libraries only read.
+const (
+	bzip2OfText = "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\x9a\x50\x9d\xae\x00\x00\x1d\xd9\x80\x00\x10\x40\x00\x20\x00\x02\x02\x8c\x44\x20\x00\x50" +
+		"\x80\x18\x05\x2a\x83\x4c\xd4\xd9\x3d\x27\x64\xd1\x3c\x27\xc4\xd9\x30\x98\x4e\x13\x84\xc2\x7e\x2e\xe4\x8a\x70\xa1\x21\x34\xa1\x3b" +
+		"\x5c"
+	xzOfText = "\xfd\x37\x7a\x58\x5a\x00\x00\x04\xe6\xd6\xb4\x46\x02\x00\x21\x01\x0c\x00\x00\x00\x8f\x98\x41\x9c\xe0\x00\xef\x00\x13\x5d\x00\x18" +
+		"\x9f\x0a\x67\x11\x56\x0b\x11\xe0\x85\x5f\x02\x4e\xa9\x04\x13\xb8\x80\x00\x00\x00\xed\xbb\x70\xc3\xb8\xa3\x4c\xa9\x00\x01\x2f\xf0" +
+		"\x01\x00\x00\x00\x06\x54\x27\xc5\xb1\xc4\x67\xfb\x02\x00\x00\x00\x00\x04\x59\x5a"
+)
+
+func TestSoundArchivesAreReadOrNamed(t *testing.T) {
+	// A frame with one raw block, and a window of 2^(10+n) bytes.
+	zstdWith := func(n byte) string {
+		return "\x28\xb5\x2f\xfd\x00" + string([]byte{n << 3}) + "\x81\x07\x00" + someText
+	}
+	padding := strings.Repeat("\x00", 5000)
+	for name, e := range map[string]struct{ packed, says string }{
+		"padded.gz":     {packed: gzipOf(someText[:7]) + padding + gzipOf(someText[7:]) + padding},
+		"long.zst":      {packed: zstdWith(18)},
+		"bzip2.zip":     {packed: zipBy(zipBzip2, bzip2OfText, someText)},
+		"unnamed bzip2": {packed: bzip2OfText},
+		"unnamed xz":    {packed: xzOfText + padding},
+		"longer.zst":    {zstdWith(22), "window of more than 2 GiB"},
+		"64.zip":        {zipBy(9, "x", someText), "Deflate64"},
+	} {
+		inFolder(t, name+"="+e.packed)
+		got, err := content(t.Context(), reader(t, "FileName="+name), name)
+		if e.says == "" && (got != someText || err != nil) || e.says != "" && (err == nil || !strings.Contains(err.Error(), e.says) || strings.Contains(err.Error(), "damaged")) {
+			t.Errorf("%s reads as %q (%v), want %q", name, got, err, e.says)
+		}
+	}
+	inFolder(t, "more.gz="+gzipOf(someText)+padding+"2|text that was added\n")
+	_, err := content(t.Context(), reader(t, "FileName=more.gz"), "more.gz")
+	wantError(t, err, "damaged")
+}
+
 func TestPackedFiles(t *testing.T) {
-	text := strings.Repeat("1|some text\n", 20)
+	text := someText
 	for name, packed := range map[string]string{
 		"a.GZ":    gzipOf(text),
 		"a.zst":   string(must(zstd.NewWriter(nil)).EncodeAll([]byte(text), nil)),
 		"a.zip":   zipOf(text, "in/a.txt", "__MACOSX/._a.txt"),
+		"a.bz2":   bzip2OfText,
+		"a.xz":    xzOfText,
 		"unnamed": gzipOf(text),
 	} {
 		inFolder(t, name+"="+packed)

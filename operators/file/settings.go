@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"loader/internal/datefmt"
 	"loader/internal/record"
 	"loader/operators"
 )
@@ -53,6 +54,7 @@ func (s *settings) format() record.Options {
 		EscapeQuote:     s.Text("EscapeQuoteDelimiter"),
 		KeepEmpty:       !s.Bool("NullColumns"),
 		Null:            s.Text("NullValue"),
+		NullStated:      s.IsSet("NullValue"),
 		ColumnNulls:     map[string]string{},
 		ANSIDates:       s.Text("DateForm") == "ansiDate",
 		Indicators:      s.Bool("IndicatorMode"),
@@ -99,6 +101,9 @@ func (s *settings) delimiter(set record.Charset) string {
 // reading is format with the attributes that only the reader has.
 func (s *settings) reading() record.Options {
 	o := s.format()
+	if len(s.List("NullValue")) > 1 {
+		o.OtherNulls = s.List("NullValue")[1:]
+	}
 	o.SkipRows, o.SkipEveryFile = int(s.Int("SkipRows")), s.Bool("SkipRowsEveryFile")
 	o.TrailerField, o.TrailerPrefix = int(s.Int("TrailerCountField")), s.Text("TrailerPrefix")
 	o.AcceptMissing, o.Truncate = s.Text("AcceptMissingColumns") != no, s.Text("TruncateColumnData") != no
@@ -107,8 +112,10 @@ func (s *settings) reading() record.Options {
 		o.Excess = record.ExcessFlagged
 	case excess != no:
 		o.Excess = record.ExcessDropped
-	case !s.Bool("AcceptTrailingDelimiter"):
+	case s.Text("AcceptTrailingDelimiter") == no:
 		o.Excess = record.ExcessRejected
+	case s.Text("AcceptTrailingDelimiter") == always:
+		o.Excess = record.ExcessIfEmpty
 	}
 	trim := s.Text("TrimColumns")
 	o.TrimLeading, o.TrimTrailing = trim == "Leading" || trim == "Both", trim == "Trailing" || trim == "Both"
@@ -118,13 +125,22 @@ func (s *settings) reading() record.Options {
 	return o
 }
 
-// spell gives the columns the reader's way of writing dates and numbers.
-func (s *settings) spell(columns []operators.Column) []operators.Column {
+func (s *settings) dateFormats() string {
+	return datefmt.Join(slices.DeleteFunc(slices.Clone(s.List("DateFormat")), func(format string) bool { return format == "" }))
+}
+
+// spell gives the columns the reader's way of writing dates, numbers and bytes.
+func (s *settings) spell(columns []operators.Column, kind record.Kind) []operators.Column {
 	columns = slices.Clone(columns)
 	for i := range columns {
 		spelling := &columns[i].Spelling
 		if spelling.DateFormat == "" {
-			spelling.DateFormat = s.Text("DateFormat")
+			spelling.DateFormat = s.dateFormats()
+		}
+		// What the reader itself turns into text is always in hexadecimal.
+		t := columns[i].Type
+		if spelled := slices.Contains([]string{"BYTE", "VARBYTE", "BLOB"}, t.Name) && (t.Deferred || !kind.IsText()); !spelled {
+			spelling.Binary = record.BinaryFormat(s.Text("BinaryFormat"))
 		}
 		if mark := s.Text("DecimalMark"); mark != "" {
 			spelling.DecimalMark = mark[0]

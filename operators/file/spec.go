@@ -16,7 +16,7 @@ func Specs() []*operators.Spec {
 			Templates:    []string{"FILE_READER", "DATACONNECTOR_PRODUCER"},
 			Prefixes:     []string{"FileReader", "DCP", "Source"},
 			Doc:          "Reads files, pipes and standard input, plain or compressed.",
-			Attrs:        slices.Concat(inputAttrs, formatAttrs, readingAttrs, feedAttrs, teradataAttrs),
+			Attrs:        slices.Concat(inputAttrs, readerFormatAttrs(), readingAttrs, feedAttrs, teradataAttrs),
 			Check:        checkReader,
 			OpenProducer: openProducer,
 		},
@@ -73,6 +73,24 @@ var formatAttrs = []operators.Attr{
 	{Name: "MaxRecordBytes", Kind: operators.Int, Default: "67108864", Min: 1, Max: 1 << 30, Doc: "The longest record, with the files of its deferred columns."},
 }
 
+// readerFormatAttrs are formatAttrs with what only the reader takes.
+func readerFormatAttrs() []operators.Attr {
+	attrs := slices.Clone(formatAttrs)
+	for i := range attrs {
+		switch attr := &attrs[i]; attr.Name {
+		case "Format":
+			attr.Choices = append(slices.Clone(attr.Choices), string(record.Copy))
+		case "NullValue":
+			attr.Kind = operators.List
+			attr.Doc = `Text that means NULL, or several, as ['NA', '\N']. Quoted, it stays text in a text column. If unset, an unquoted \N is rejected.`
+		}
+	}
+	return attrs
+}
+
+// always is the choice of AcceptTrailingDelimiter that asks for no rule.
+const always = "Always"
+
 var readingAttrs = []operators.Attr{
 	{Name: "SkipRows", Kind: operators.Int, Class: operators.Rule, Default: "0", Max: 1 << 24, Doc: "Rows to pass over at the start, blank ones included."},
 	{Name: "SkipRowsEveryFile", Kind: operators.Bool, Class: operators.Rule, Default: no, Doc: "SkipRows applies to every file, not only the first."},
@@ -80,14 +98,19 @@ var readingAttrs = []operators.Attr{
 		Doc: "Drop surplus fields, and those whose name in a header or a JSON object is no column's. Yes also copies the record to RecordErrorFileName."},
 	{Name: "AcceptMissingColumns", Kind: operators.Choice, Class: operators.Leniency, Choices: []string{no, yes, "YesWithoutLog"}, Default: no,
 		Doc: "Fill a short record with empty fields."},
-	{Name: "AcceptTrailingDelimiter", Kind: operators.Bool, Class: operators.Rule, Default: yes, Doc: "Ignore surplus fields that are empty."},
+	{Name: "AcceptTrailingDelimiter", Kind: operators.Choice, Class: operators.Rule, Choices: []string{yes, no, always}, Default: yes,
+		Doc: "Ignore the empty fields that a file's rows end in as a rule. Always ignores any, in any row."},
 	{Name: "TruncateColumnData", Aliases: []string{"TruncateColumns"}, Kind: operators.Choice, Class: operators.Leniency,
 		Choices: []string{no, yes, "YesWithoutLog"}, Default: no, Doc: "Cut a field to its length in the schema, instead of rejecting the record."},
 	{Name: "TrimColumns", Kind: operators.Choice, Class: operators.Rule, Choices: []string{"None", "Leading", "Trailing", "Both"}, Default: "None",
 		Doc: "Which ends of an unquoted field lose their TrimChar."},
 	{Name: "TrimChar", Class: operators.Rule, Doc: "The character that TrimColumns removes; a space if unset."},
-	{Name: "DateFormat", Class: operators.Rule, Doc: "How dates are written, such as DD/MM/YYYY. If unset, only unambiguous spellings load."},
-	{Name: "DecimalMark", Kind: operators.Choice, Class: operators.Rule, Choices: []string{".", ","}, Doc: "The decimal mark. If unset, 1,5 and 1,500 are rejected, as is 1.500 beside decimal commas or in a CSV that is found to be separated by semicolons."},
+	{Name: "DateFormat", Kind: operators.List, Class: operators.Rule,
+		Doc: "How dates are written, such as DD/MM/YYYY, epoch, epoch-ms, epoch-us or excel, or several ways. If unset, only unambiguous spellings load."},
+	{Name: "BinaryFormat", Kind: operators.Choice, Class: operators.Rule,
+		Choices: []string{string(record.BinaryHex), string(record.BinaryBase64), string(record.BinaryRaw), string(record.BinaryEscape)},
+		Doc:     `How text spells the bytes of a bytea or blob. If unset, only hexadecimal digits after \x or 0x load.`},
+	{Name: "DecimalMark", Kind: operators.Choice, Class: operators.Rule, Choices: []string{".", ","}, Doc: "The decimal mark. If unset, 1,5 and 1,500 are rejected, as is 1.500 beside decimal commas or in a file separated by semicolons."},
 	{Name: "TimeZone", Class: operators.Rule, Doc: "The zone of timestamps that are written without one, such as Europe/Paris."},
 	{Name: "RowCount", Aliases: []string{"ExpectedRows", "ExpectedRowCount"}, Kind: operators.Int,
 		Doc: "The number of records in all inputs together. Any other number fails the step."},

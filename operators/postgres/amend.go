@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"loader/internal/record"
 	"loader/internal/sqltext"
 )
 
@@ -135,12 +137,15 @@ func (d *draft) convert(value sqltext.Value) bool {
 	if d.converted++; col == nil || d.converted > len(d.Values()) {
 		return false
 	}
-	var comma, formatted bool
+	var spelling record.Spelling
 	for _, field := range d.fieldsIn(value) {
-		spelling := d.source(field).Spelling
-		comma, formatted = comma || spelling.DecimalMark == ',', formatted || spelling.DateFormat != ""
+		own := d.source(field).Spelling
+		if own.DecimalMark == ',' {
+			spelling.DecimalMark = ','
+		}
+		spelling.DateFormat, spelling.Binary = cmp.Or(spelling.DateFormat, own.DateFormat), cmp.Or(spelling.Binary, own.Binary)
 	}
-	wrap := textConversion(col, comma, formatted)
+	wrap := textConversion(col, spelling)
 	if wrap != nil {
 		d.Statement = d.Replace(value, wrap)
 	}

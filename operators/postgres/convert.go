@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"loader/internal/pgvalue"
+	"loader/internal/record"
 
 	"github.com/jackc/pgx/v5/pgtype"
 )
@@ -25,12 +26,20 @@ const (
 	clearTime = `pg_catalog.regexp_replace(%s, '^(?!\s*\d)', 'needs a FORMAT: ')`
 )
 
+// byteaForms read text by each BinaryFormat. Without one, text that lacks a prefix gets one that is no hexadecimal digit.
+var byteaForms = map[record.BinaryFormat]string{
+	"":                  `pg_catalog.decode(pg_catalog.substr(pg_catalog.regexp_replace(%s, '^(?![\\]x|0[xX]|$)', '0x?'), 3), 'hex')`,
+	record.BinaryHex:    `pg_catalog.decode(pg_catalog.regexp_replace(%s, '^([\\]x|0[xX])', ''), 'hex')`,
+	record.BinaryBase64: `pg_catalog.decode(%s, 'base64')`,
+	record.BinaryRaw:    `pg_catalog.convert_to(%s, 'UTF8')`,
+	record.BinaryEscape: `pg_catalog.textcat(%s, '')`,
+}
+
 var dateTypes = []uint32{pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID}
 
 // textConversion returns what turns a text expression into a column's value,
-// or nil if the server would have to guess. comma and formatted say that its
-// fields have a decimal comma, or a DateFormat.
-func textConversion(col *column, comma, formatted bool) func(sql string) string {
+// or nil if the server would have to guess. spelling is that of its fields.
+func textConversion(col *column, spelling record.Spelling) func(sql string) string {
 	// The call fails unless the expression is text.
 	typ, form := col.typ, "pg_catalog.textcat(%s, '')"
 	for inner := typ.Element; inner != nil; inner = inner.Element {
@@ -40,14 +49,16 @@ func textConversion(col *column, comma, formatted bool) func(sql string) string 
 	}
 	switch typ.OID {
 	case pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
-		if formatted {
+		if spelling.DateFormat != "" {
 			return nil
 		}
 		form = clearDate
+	case pgtype.ByteaOID:
+		form = byteaForms[spelling.Binary]
 	case pgtype.TimeOID, pgtype.TimetzOID:
 		form = clearTime
 	case pgtype.NumericOID, pgtype.Float4OID, pgtype.Float8OID, pgvalue.MoneyOID:
-		if comma {
+		if spelling.DecimalMark == ',' {
 			form = "pg_catalog.translate(%s, ',.', '.,')"
 		}
 		if typ.OID == pgvalue.MoneyOID { // whose own input skips commas

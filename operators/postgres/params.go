@@ -56,16 +56,26 @@ func (p *param) text(row *operators.Row) []byte {
 }
 
 func (p *param) orNull(text []byte) []byte {
-	if len(text) == 0 && p.emptyIsNull {
+	if len(text) == 0 && p.emptyIsNull || p.spelling.Nulls != "" && p.spelling.MeansNull(text) {
 		return nil
 	}
 	return text
 }
 
+// readsMarker reports whether a NULL marker would pass for a value, as -999 would.
+func (p *param) readsMarker() bool {
+	for marker := range strings.Lines(p.spelling.Nulls) {
+		if _, fault := p.encoder.Binary(nil, []byte(strings.TrimSuffix(marker, "\n"))); fault == nil {
+			return true
+		}
+	}
+	return false
+}
+
 func quickRow(params []*param) *pgvalue.Row {
 	cells := make([]pgvalue.Cell, len(params))
 	for i, p := range params {
-		if p.field < 0 || p.flag || len(p.tidies) > 0 {
+		if p.field < 0 || p.flag || len(p.tidies) > 0 || p.readsMarker() {
 			return nil
 		}
 		cells[i] = pgvalue.Cell{Field: p.field, Encoder: p.encoder, Required: p.required, EmptyIsNull: p.emptyIsNull}
@@ -199,6 +209,9 @@ func (k *compiler) param(ctx context.Context, field sqltext.Field, oid uint32, r
 	}
 	_, p.flag = flagged(k.columns, field.Name)
 	p.emptyIsNull = index >= 0 && p.typ.EmptyIsNull()
+	if !p.emptyIsNull || p.typ.OID == pgtype.JSONOID || p.typ.OID == pgtype.JSONBOID { // where a marker may be a value
+		p.spelling.Nulls = ""
+	}
 	p.encoder, err = newEncoder(p.typ, p.modifier, p.spelling)
 	return p, err
 }

@@ -1,0 +1,167 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+)
+
+// asides tells the rows of a delimited input that are neither blank nor records:
+// later headers, and what query tools print around their results. A row is
+// judged by itself and by the input's head, so that it does not matter where
+// blocks are cut or where a run resumes.
+type asides struct {
+	set Charset
+	// text is the syntax of the rows as UTF-8.
+	text  *dialect
+	names *matcher
+	// top is the input's header. It may be nil.
+	top *header
+	// ruled means that a row of dashes follows the header.
+	ruled bool
+	// typed means that the one column of a header of one name cannot hold that name.
+	typed bool
+	// starts holds the bytes that a row can begin with if filter is to pass it, or a ruler.
+	starts [256]bool
+	filter nameFilter
+}
+
+// rowKind is what a row that is not blank turns out to be.
+type rowKind int
+
+const (
+	recordRow rowKind = iota
+	asideRow          // passed over
+	// These two are rejected.
+	markedRow // a record behind a byte order mark
+	nameRow   // the header of a single column, or a value that spells it
+	// The rows after these two would be misread.
+	otherHeaderRow
+	otherCharsetRow
+)
+
+func newAsides(l *textLayout, top *header) *asides {
+	a := &asides{set: l.set, text: l.textDialect(), top: top}
+	if top != nil {
+		a.names = newMatcher(l.columns)
+		a.typed = len(top.columns) == 1 && top.columns[0] >= 0 && !takesAnyText(l.columns[top.columns[0]].Type)
+		names := Names(l.columns)
+		for _, cell := range top.cells {
+			names = append(names, string(cell))
+		}
+		a.filter = newNameFilter(names, l.set)
+		for b := range a.starts {
+			a.starts[b] = a.filter.mayBeginWith(byte(b))
+		}
+	}
+	a.starts[byteOrderMark[0]] = true
+	return a
+}
+
+// longestRowCount bounds the line in which a query tool counts its rows.
+const longestRowCount = 32
+
+// suspect clears nearly all records at little cost. Only the other rows are judged.
+func (a *asides) suspect(row []byte) bool {
+	return (len(row) <= longestRowCount || a.starts[row[0]]) && a.resemblesAside(row)
+}
+
+func (a *asides) resemblesAside(row []byte) bool {
+	if len(row) == 0 {
+		return false
+	}
+	return a.starts[row[0]] && (a.top != nil && a.filter.passes(row) || isMarked(row) || a.ruled && row[0] == '-') || isRowCount(row)
+}
+
+func isMarked(row []byte) bool { return bytes.HasPrefix(row, []byte(byteOrderMark)) }
+
+// rowCount matches the last line of sqlcmd, psql and SQL*Plus.
+var rowCount = regexp.MustCompile(`^(\(\d+ row(s|\(s\))?( affected)?\)|\d+ rows? selected\.|no rows selected)$`)
+
+func isRowCount(row []byte) bool {
+	last := row[len(row)-1]
+	return (last == ')' || last == '.' || last == 'd') && len(row) <= longestRowCount && bytes.Contains(row, []byte(" row")) && rowCount.Match(row)
+}
+
+// judge says what a suspect row is.
+func (a *asides) judge(row []byte) rowKind {
+	kind := recordRow
+	for row = bytes.TrimLeft(row, "\x1a"); isMarked(row); kind = markedRow {
+		row = row[len(byteOrderMark):]
+	}
+	text, _ := a.set.decode(nil, row)
+	switch {
+	case kind == markedRow && a.set.encoding != nil:
+		return otherCharsetRow
+	case a.text.blank(text), isRowCount(text) && (a.ruled || a.text.width > 1 && !bytes.Contains(text, a.text.delimiter)):
+		return asideRow
+	case a.top == nil:
+		return kind
+	}
+	cells := a.text.split(text)
+	same, known, unknown := a.compare(withoutTrailing(cells))
+	switch {
+	case a.ruled && a.isRuler(text), same && (len(a.top.columns) > 1 || a.typed || a.ruled || kind == markedRow):
+		return asideRow
+	case same && (!hasMark(text, a.text.open) || hasMark(a.top.raw, a.text.open)):
+		return nameRow
+	case known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched), kind == markedRow && known > 0 && known >= unknown:
+		return otherHeaderRow
+	}
+	return kind
+}
+
+// compare reads cells as names. It reports whether they are the header's, in its order,
+// and counts the different names that the header or the columns have, and the other texts.
+func (a *asides) compare(cells [][]byte) (same bool, known, unknown int) {
+	same = len(cells) == len(a.top.columns)
+	columns := a.names.findAll(cells)
+	for i, cell := range cells {
+		name := fold(string(cell))
+		spells := func(other []byte) bool { return fold(string(other)) == name }
+		if same && (columns[i] < 0 || columns[i] != a.top.columns[i]) {
+			same = spells(a.top.cells[i]) && (columns[i] < 0 || bytes.Equal(cell, a.top.cells[i]))
+		}
+		switch {
+		case len(cell) == 0:
+		case columns[i] >= 0 && !slices.Contains(columns[:i], columns[i]),
+			columns[i] < 0 && name != "" && slices.ContainsFunc(a.top.cells, spells):
+			known++
+		default:
+			unknown++
+		}
+	}
+	return same, known, unknown
+}
+
+// isRuler reports whether a row, as UTF-8, underlines each of the header's names.
+// A single dash in each field more likely stands for a missing value.
+func (a *asides) isRuler(text []byte) bool {
+	if a.top == nil || !bytes.HasPrefix(text, []byte("-")) || !bytes.Contains(text, []byte("--")) {
+		return false
+	}
+	names := a.top.cells[:len(a.top.columns)]
+	return slices.EqualFunc(withoutTrailing(a.text.split(text)), names, func(dashes, name []byte) bool {
+		return len(dashes) >= utf8.RuneCount(name) && len(bytes.Trim(dashes, "-")) == 0
+	})
+}
+
+// stopsAt returns the reason why reading cannot go on past a row, or nil.
+func (a *asides) stopsAt(kind rowKind, row []byte) error {
+	const remedy = "as if files were joined; give the parts as files of their own"
+	switch kind {
+	case otherHeaderRow:
+		text, _ := a.set.decode(nil, row)
+		return &CutError{fmt.Sprintf("%s is a header whose columns are not those of line %d in their order, %s", Show(text), a.top.line, remedy)}
+	case otherCharsetRow:
+		return &CutError{fmt.Sprintf("a byte order mark says that UTF-8 begins here, and CharacterSet is %s, %s", a.set, remedy)}
+	default:
+		return nil
+	}
+}
+
+func laterMarkFault() *Fault {
+	return faultf("", codeMalformed, `the row begins with a byte order mark (\ufeff), as if files were joined; remove the mark, or give the parts as files of their own`)
+}
