@@ -17,11 +17,12 @@ type delimitedWriter struct {
 	special [256]bool
 	// reader is set if marks can run into each other, so that only reading a row proves it.
 	reader Layout
+	proofreader
 }
 
 func newDelimitedWriter(columns []Column, o Options) (*delimitedWriter, error) {
 	d := newDialect(o, Charset{}, false, len(columns))
-	w := &delimitedWriter{columns: columns, options: o, syntax: d, nulls: o.nulls(columns)}
+	w := &delimitedWriter{columns: columns, options: o, syntax: d, nulls: o.nulls(columns), proofreader: newProofreader(columns, o, nil)}
 	for _, b := range slices.Concat([]byte("\r\n"), d.delimiter, d.open, d.close, d.escapeDelimiter) {
 		w.special[b] = true
 	}
@@ -36,6 +37,7 @@ func newDelimitedWriter(columns []Column, o Options) (*delimitedWriter, error) {
 		if w.header, fault = names.appendFields(nil, fields, o.Quoting == QuoteAlways); fault != nil {
 			return nil, fmt.Errorf("the name of column %s: %s", fault.Column, fault.Message)
 		}
+		w.proofreader = newProofreader(columns, o, w.header)
 	}
 	if !d.simple() || w.hasSpecial([]byte(strings.Join(w.nulls, ""))) {
 		plain := make([]Column, len(columns))
@@ -66,14 +68,15 @@ func (w *delimitedWriter) appendRow(dst []byte, fields [][]byte) ([]byte, *Fault
 	if fault != nil {
 		return dst, fault
 	}
-	likeHeader := func() bool { return len(fields) > 1 && bytes.Equal(dst[start:], w.header) }
-	if row := dst[start:]; w.options.Quoting == QuoteOptional && (w.syntax.blank(row) || likeHeader() || bytes.HasPrefix(row, []byte(byteOrderMark))) {
+	misread := w.misreads(dst[start:])
+	if row := dst[start:]; w.options.Quoting == QuoteOptional && (w.syntax.blank(row) || misread || bytes.HasPrefix(row, []byte(byteOrderMark))) {
 		dst, fault = w.appendFields(dst[:start], fields, true)
+		misread = w.misreads(dst[start:])
 	}
 	switch {
 	case fault != nil || w.syntax.blank(dst[start:]):
-	case likeHeader():
-		fault = faultf("", codeUnwritable, "the record cannot be written: it would be taken for a second header")
+	case misread:
+		fault = faultf("", codeUnwritable, "the record cannot be written: it would be taken for a header or for several rows; use Format 'Delimited' with QuotedData = 'Optional'")
 	case w.reader != nil && !w.readsBack(append(dst[start:], '\n'), fields):
 		fault = faultf("", codeUnwritable, "the record cannot be written: its text runs into the delimiter, quote or escape marks; choose others")
 	}
@@ -93,11 +96,13 @@ func (w *delimitedWriter) appendFields(dst []byte, fields [][]byte, quoteAll boo
 			dst = append(dst, w.nulls[i]...)
 			continue
 		}
-		likeNull := len(value) == 0 && !w.options.KeepEmpty || len(value) > 0 && string(value) == w.nulls[i]
+		likeNull, evenQuoted := w.readsAsNull(i, w.nulls[i], value)
 		const advice = "; set QuotedData = 'Optional'"
 		switch {
 		case !quoteAll && !likeNull && !w.hasSpecial(value):
 			dst = append(dst, value...)
+		case evenQuoted:
+			return dst, unwritable(w.columns[i], "%s would read back as NULL; choose another NullValue", Show(value))
 		case len(d.open) > 0:
 			dst = w.appendQuoted(dst, value)
 		case likeNull:

@@ -30,7 +30,7 @@ func TestWriter(t *testing.T) {
 	}{
 		{two, csv, "NULL^", "a,b\n,\"\"\n", ""},
 		{two, csv, "x\"y^1,\n2", "a,b\n\"x\"\"y\",\"1,\n2\"\n", ""},
-		{two, csv, "a^b", "a,b\n\"a\",\"b\"\n", ""},
+		{two, csv, "a^b", "a,b\n", "a header"},
 		{named("a"), csv, " ", "a\n\" \"\n", ""},
 		{named("a"), csv, "NULL", "a\n", "NullValue"},
 		{named("a"), Options{Kind: CSV, Null: `\N`}, "NULL", "a\n\\N\n", ""},
