@@ -25,7 +25,7 @@ type asides struct {
 	typed bool
 	// starts holds the bytes that a row can begin with if filter is to pass it, or a ruler.
 	starts [256]bool
-	filter nameFilter
+	filter *nameFilter
 }
 
 // rowKind is what a row that is not blank turns out to be.
@@ -45,13 +45,15 @@ const (
 func newAsides(l *textLayout, top *header) *asides {
 	a := &asides{set: l.set, text: l.textDialect(), top: top}
 	if top != nil {
-		a.names = newMatcher(l.columns)
+		a.names, a.filter = l.names, l.filter
 		a.typed = len(top.columns) == 1 && top.columns[0] >= 0 && !takesAnyText(l.columns[top.columns[0]].Type)
-		names := Names(l.columns)
-		for _, cell := range top.cells {
-			names = append(names, string(cell))
+		if l.set.encoding != l.options.Charset.stream().encoding || slices.ContainsFunc(top.cells, a.isUnfiltered) {
+			names := Names(l.columns)
+			for _, cell := range top.cells {
+				names = append(names, string(cell))
+			}
+			a.filter = newNameFilter(names, l.set)
 		}
-		a.filter = newNameFilter(names, l.set)
 		for b := range a.starts {
 			a.starts[b] = a.filter.mayBeginWith(byte(b))
 		}
@@ -60,18 +62,18 @@ func newAsides(l *textLayout, top *header) *asides {
 	return a
 }
 
-// longestRowCount bounds the line in which a query tool counts its rows.
-const longestRowCount = 32
+// isUnfiltered reports whether the filter of the columns' names would miss a name of the header.
+func (a *asides) isUnfiltered(name []byte) bool {
+	spelled, _ := a.set.encode(nil, name) // it was decoded from this set
+	return len(name) > 0 && !a.filter.passes(spelled)
+}
 
-// suspect clears nearly all records at little cost. Only the other rows are judged.
+// suspect clears nearly all records at little cost. Only the other rows are judged. row is not empty.
 func (a *asides) suspect(row []byte) bool {
-	return (len(row) <= longestRowCount || a.starts[row[0]]) && a.resemblesAside(row)
+	return (a.starts[row[0]] || rowCountEnds[row[len(row)-1]]) && a.resemblesAside(row)
 }
 
 func (a *asides) resemblesAside(row []byte) bool {
-	if len(row) == 0 {
-		return false
-	}
 	return a.starts[row[0]] && (a.top != nil && a.filter.passes(row) || isMarked(row) || a.ruled && row[0] == '-') || isRowCount(row)
 }
 
@@ -80,9 +82,11 @@ func isMarked(row []byte) bool { return bytes.HasPrefix(row, []byte(byteOrderMar
 // rowCount matches the last line of sqlcmd, psql and SQL*Plus.
 var rowCount = regexp.MustCompile(`^(\(\d+ row(s|\(s\))?( affected)?\)|\d+ rows? selected\.|no rows selected)$`)
 
+var rowCountEnds = [256]bool{')': true, '.': true, 'd': true}
+
 func isRowCount(row []byte) bool {
-	last := row[len(row)-1]
-	return (last == ')' || last == '.' || last == 'd') && len(row) <= longestRowCount && bytes.Contains(row, []byte(" row")) && rowCount.Match(row)
+	const longest = 40
+	return len(row) <= longest && rowCountEnds[row[len(row)-1]] && bytes.Contains(row, []byte(" row")) && rowCount.Match(row)
 }
 
 // judge says what a suspect row is.

@@ -61,6 +61,7 @@ func (d *dialect) endsInEscape(line []byte) bool {
 }
 
 func beginCopy(l *textLayout, p *preamble) error {
+	l.names = newMatcher(l.columns)
 	if _, err := readSkippedHeader(l, p); err != nil {
 		return err
 	}

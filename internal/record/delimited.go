@@ -60,7 +60,7 @@ func readSkippedHeader(l *textLayout, p *preamble) (*header, error) {
 		return nil, nil
 	}
 	text, _ := l.set.decode(nil, p.skipped)
-	h, names := &header{raw: p.skipped, cells: l.textDialect().split(text), line: p.skippedLine}, newMatcher(l.columns)
+	h, names := &header{raw: p.skipped, cells: l.textDialect().split(text), line: p.skippedLine}, l.names
 	var misplaced []string
 	for i, name := range withoutTrailing(h.cells) {
 		column := names.find(name)

@@ -64,7 +64,7 @@ func readHeader(l *textLayout, p *preamble) (*header, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := headerSearcher{layout: l, names: newMatcher(l.columns), candidates: candidates}
+	s := headerSearcher{layout: l, names: l.names, candidates: candidates}
 	h, err := s.search(*p)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,8 @@ const (
 	wholeName   = 2
 )
 
-func newNameFilter(names []string, set Charset) (f nameFilter) {
+func newNameFilter(names []string, set Charset) *nameFilter {
+	f := new(nameFilter)
 	table, narrow := set.encoding.(*charmap.Charmap)
 	for b := range f.letters {
 		switch {

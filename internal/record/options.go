@@ -115,7 +115,13 @@ func New(columns []Column, o Options) (Format, error) {
 	}
 	switch o.Kind {
 	case Delimited, CSV:
-		return &textFormat{columns, o, beginDelimited}, nil
+		// There may be thousands of small inputs.
+		names := newMatcher(columns)
+		filter := newNameFilter(names.names, o.Charset.stream())
+		return &textFormat{columns, o, func(l *textLayout, p *preamble) error {
+			l.names, l.filter = names, filter
+			return beginDelimited(l, p)
+		}}, nil
 	case Text:
 		fixed, err := newFixed(columns, o)
 		if err != nil {

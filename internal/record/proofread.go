@@ -12,6 +12,7 @@ func newProofreader(columns []Column, o Options, headerRow []byte) proofreader {
 	l := &textLayout{columns: columns, options: o, rows: newDialect(o, Charset{}, false, len(columns))}
 	var top *header
 	if headerRow != nil {
+		l.names, l.filter = newMatcher(columns), newNameFilter(Names(columns), Charset{})
 		top = &header{raw: headerRow, matched: len(columns)}
 		for i, column := range columns {
 			top.cells, top.columns = append(top.cells, []byte(column.Name)), append(top.columns, i)
@@ -24,6 +25,9 @@ func newProofreader(columns []Column, o Options, headerRow []byte) proofreader {
 // misreads is given a row as UTF-8, without its line end.
 func (p proofreader) misreads(row []byte) bool {
 	d := p.layout.rows
+	if len(row) == 0 {
+		return false
+	}
 	if d.asides.suspect(row) && d.asides.judge(row) != recordRow && !isMarked(row) || d.asides.isRuler(row) {
 		return true
 	}

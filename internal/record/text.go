@@ -26,6 +26,9 @@ type textLayout struct {
 	found   string
 	frame   Frame
 	decoder func(piece []byte, line int64) Decoder
+	// names and filter know the columns' names, for a format that may have a header.
+	names  *matcher
+	filter *nameFilter
 }
 
 // preamble is the part of an input that Begin has yet to read.

@@ -29,13 +29,13 @@ var valueCases = []struct {
 	{"smallint", map[string]string{"-32768": "-32768"}, map[string]string{"65535": codeOutOfRange}},
 	{"int", map[string]string{"+7": "7"}, map[string]string{"4294967295": codeOutOfRange, "1.5": codeBadText, "1,500": codeBadText, "``": codeBadText}},
 	{"bigint", map[string]string{"-9223372036854775808": "-9223372036854775808"}, map[string]string{"9223372036854775808": codeOutOfRange, "0x1F": codeBadText}},
-	{"varint", map[string]string{"128": "128", "-129": "-129", "0": "0", "18446744073709551616": "18446744073709551616"}, map[string]string{"1e3": codeBadText}},
+	{"varint", map[string]string{"128": "128", "-129": "-129", "0": "0", "18446744073709551616": "18446744073709551616", "1e3": "1000", "(12.0)": "-12"}, map[string]string{"1e-3": codeBadText, "2.34567E+11": codeBadText}},
 	{"decimal", map[string]string{"-1.50": "-1.50", "1e3": "1e3", ".5": "0.5"}, map[string]string{"1e9999999999": codeOutOfRange, "NaN": codeBadText}},
 	{"float", map[string]string{"0.1": "0.1", "NaN": "NaN"}, map[string]string{"1e39": codeOutOfRange}},
 	{"double", map[string]string{"-1e308": "-1e308", "-Infinity": "-Infinity"}, map[string]string{"1e309": codeOutOfRange}},
 	{"uuid", map[string]string{"A0EEBC999C0B4EF8BB6D6BB9BD380A11": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"}, map[string]string{"a0": codeBadText}},
 	{"timeuuid", map[string]string{"50554d6e-29bb-11e5-b345-feff819cdc9f": "50554d6e-29bb-11e5-b345-feff819cdc9f"}, map[string]string{"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11": codeBadText}},
-	{"blob", map[string]string{"0xCAfe": "0xcafe", `\x00ff`: "0x00ff", "ab": "0x6162"}, map[string]string{"0xf": codeBadText}},
+	{"blob", map[string]string{"0xCAfe": "0xcafe", `\x00ff`: "0x00ff"}, map[string]string{"0xf": "22023", "ab": codeBadText}},
 	{"inet", map[string]string{"192.0.2.1": "'192.0.2.1'", "2001:db8::1": "'2001:db8::1'"}, map[string]string{"example.org": codeBadText}},
 	{
 		"date", map[string]string{"0001-01-01": "'0001-01-01'", "1969-12-31 12:00": "'1969-12-31'", "4 Mar 2026": "'2026-03-04'"},
@@ -53,7 +53,7 @@ var valueCases = []struct {
 		"duration", map[string]string{"1y2mo3w4d5h6m7s8ms9us10ns": "1y2mo3w4d5h6m7s8ms9us10ns", "-P1DT0.5S": "-1d500ms", "9223372036854775807ns": "9223372036854775807ns"},
 		map[string]string{"P": codeBadTime, "1 day": codeBadTime, "9999999999d": codeTimeRange},
 	},
-	{"list<int>", map[string]string{`[2, "1", 2]`: "[2, 1, 2]"}, map[string]string{"[null]": codeBadText, "[1e10]": codeBadText, "{1}": codeBadText, "[1] 2": codeBadText}},
+	{"list<int>", map[string]string{`[2, "1", 2]`: "[2, 1, 2]"}, map[string]string{"[null]": codeBadText, "[1e10]": codeOutOfRange, "[2.5]": codeBadText, "{1}": codeBadText, "[1] 2": codeBadText}},
 	{"set<text>", map[string]string{`["b", "a", "b", ""]`: "{'', 'a', 'b'}"}, map[string]string{`{"a": 1}`: codeBadText}},
 	{"map<int, date>", map[string]string{`{"10": "2026-01-02", "-1": "2026-01-03"}`: "{10: '2026-01-02', -1: '2026-01-03'}"}, map[string]string{`{"x": "2026-01-02"}`: codeBadText, `{"1": "2026-01-02", "01": "2026-01-03"}`: codeBadText}},
 	{"map<frozen<list<int>>, boolean>", map[string]string{`{"[1, 2]": true}`: "{[1, 2]: true}"}, nil},
@@ -66,8 +66,8 @@ var valueCases = []struct {
 	{"tuple<date, time>", map[string]string{`["20260102", "123000"]`: "('2026-01-02', '12:30:00')", `["1969-12-31", "00:00:01.5"]`: "('1969-12-31', '00:00:01.5')"}, nil},
 	{
 		"tuple<boolean, text, blob, decimal, float, double, varint, uuid, inet, duration>", map[string]string{
-			`["yes", 7, "a", "-1.50", 0.1, "-Infinity", -300, "F0EEBC999C0B4EF8BB6D6BB9BD380A11", "::1", "1h"]`: "(true, '7', 0x61, -1.50, 0.1, -Infinity, -300, f0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11, '::1', 1h)",
-			`[false, "", "0x", 1e3, "NaN", 1e300, 0, null, "10.0.0.1", "P1D"]`:                                  "(false, '', 0x, 1e3, NaN, 1e300, 0, null, '10.0.0.1', 1d)",
+			`["yes", 7, "0x61", "-1.50", 0.1, "-Infinity", -300, "F0EEBC999C0B4EF8BB6D6BB9BD380A11", "::1", "1h"]`: "(true, '7', 0x61, -1.50, 0.1, -Infinity, -300, f0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11, '::1', 1h)",
+			`[false, "", "0x", 1e3, "NaN", 1e300, 0, null, "10.0.0.1", "P1D"]`:                                     "(false, '', 0x, 1e3, NaN, 1e300, 0, null, '10.0.0.1', 1d)",
 		}, nil,
 	},
 	{"tuple<map<frozen<list<date>>, int>, vector<float, 1>>", map[string]string{`[{"[\"20260102\"]": 1}, [2.5]]`: "({['2026-01-02']: 1}, [2.5])"}, nil},
@@ -115,6 +115,15 @@ func TestSpellingSettlesWhatIsAmbiguous(t *testing.T) {
 	s.attrs["TruncateTimestamps"] = []string{"Yes"}
 	s.load(`1.234,50|03/04/2026 10:00:00.123987|[1.500, "2,5"]`)
 	s.expect("* FROM t", "{k: 1234.50, at: 2026-04-03 08:00:00.123Z, many: [1.5, 2.5]}")
+}
+
+func TestBytesCountsAndQuotedMarkersReadAsForPostgreSQL(t *testing.T) {
+	s := newStep(t, newTable(t, "k text PRIMARY KEY, at timestamp, b blob, n int"), "k at b n")
+	for i := range s.columns {
+		s.columns[i].Spelling = record.Spelling{DateFormat: "epoch-ms", Binary: record.BinaryBase64, Nulls: "-9\n"}
+	}
+	s.load("-9|1500|yv4=|-9")
+	s.expect("k, at, b, n FROM t", "{k: -9, at: 1970-01-01 00:00:01.500Z, b: 0xcafe, n: null}")
 }
 
 // A set inside a key must be in the server's order, or the row could not be found again.
