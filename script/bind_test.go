@@ -133,8 +133,8 @@ func TestACaseLendsNoFormatOutToOtherText(t *testing.T) {
 
 func TestACastReadsNumbersAsAColumnDoes(t *testing.T) {
 	source := mustCompile(t, "APPLY 'x' TO OPERATOR ($LOAD) SELECT CAST(n AS BIGINT) AS n FROM OPERATOR ($SELECTOR);", "", script.Runtime{}).Steps[0].Sources[0]
-	shape := bind(t, source, []operators.Column{{Name: "n"}})
-	for text, want := range map[string]string{"(7)": "-7", "8.00-": "-8", "1e+06": "1000000", "2.34567E+11": "rejected 22P02 n"} {
+	shape := bind(t, source, []operators.Column{{Name: "n", Spelling: record.Spelling{Nulls: "NA\n"}}})
+	for text, want := range map[string]string{"(7)": "-7", "NA": "NULL", "8.00-": "-8", "1e+06": "1000000", "2.34567E+11": "rejected 22P02 n"} {
 		if got := outcome(shape, text); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}

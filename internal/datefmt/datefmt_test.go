@@ -157,6 +157,7 @@ func TestAsProgramsPrintThem(t *testing.T) {
 		{"", "2026-03-04 10:11:12 GMT+01:00", SignedZone},
 		{"", "Wed Mar 04 2026 10:11:12 GMT+1", SignedZone},
 		{"", "0000-00-00", ZeroDate},
+		{"", "00:00:00.000", "00:00:00.000"},
 		{"DD/MM/YYYY", "0000-00-00 00:00:00", ZeroDate},
 	}, false)
 }

@@ -167,10 +167,15 @@ func (p *Parser) readDate(s *scanner, text []byte) Problem {
 	if problem == Mismatch && !p.strict {
 		problem = p.readFreely(s, text)
 	}
-	if problem != OK && len(bytes.Trim(text, "0-/.: T")) == 0 && bytes.Count(text, []byte{'0'}) >= len("00000000") {
+	if problem != OK && isZeroDate(text) {
 		return ZeroDate
 	}
 	return problem
+}
+
+func isZeroDate(text []byte) bool {
+	date, _, _ := bytes.Cut(text, []byte(" "))
+	return bytes.HasPrefix(text, []byte("0000-00-00")) || ascii.Is(date, "00000000", "00/00/0000", "00.00.0000")
 }
 
 func (p *Parser) readFreely(s *scanner, text []byte) Problem {

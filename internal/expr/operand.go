@@ -117,7 +117,7 @@ func (o Operand) asNumber() numberFunc {
 	name, mark := o.column.Name, o.column.Spelling.DecimalMark
 	return func(e *Env) (decimal, bool) {
 		text := o.Text(e)
-		if text == nil {
+		if text == nil || o.column.Spelling.MeansNull(text) {
 			return decimal{}, false
 		}
 		start := len(e.made)
@@ -150,7 +150,7 @@ func (o Operand) asMoment(format string) (momentFunc, error) {
 	}
 	return func(e *Env) (datefmt.Value, bool) {
 		text := bytes.TrimSpace(o.Text(e))
-		if len(text) == 0 { // a blank is how fixed-width files spell a missing date
+		if len(text) == 0 || spelling.MeansNull(text) { // a blank is how fixed-width files spell a missing date
 			return datefmt.Value{}, false
 		}
 		v, problem := parser.Parse(text)

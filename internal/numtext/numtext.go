@@ -122,12 +122,17 @@ func digitCount(text []byte) int {
 	return len(text)
 }
 
+// minusSign is Unicode's, which some locales write.
+const minusSign = "\u2212"
+
 // cutSign takes off one sign, in any of its spellings.
 func cutSign(text []byte) (rest []byte, negative bool) {
 	switch last := len(text) - 1; {
 	case last < 1:
 	case text[0] == '-' || text[0] == '+':
 		return text[1:], text[0] == '-'
+	case text[0] == minusSign[0] && bytes.HasPrefix(text, []byte(minusSign)):
+		return text[len(minusSign):], true
 	case text[last] == '-':
 		return text[:last], true
 	case text[0] == '(' && text[last] == ')':

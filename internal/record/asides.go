@@ -21,8 +21,8 @@ type asides struct {
 	top *header
 	// ruled means that a row of dashes follows the header.
 	ruled bool
-	// typed means that the one column of a header of one name cannot hold that name.
-	typed bool
+	// typed says of each field under top whether its column cannot hold a name.
+	typed []bool
 	// starts holds the bytes that a row can begin with if filter is to pass it, or a ruler.
 	starts [256]bool
 	filter *nameFilter
@@ -46,7 +46,9 @@ func newAsides(l *textLayout, top *header) *asides {
 	a := &asides{set: l.set, text: l.textDialect(), top: top}
 	if top != nil {
 		a.names, a.filter = l.names, l.filter
-		a.typed = len(top.columns) == 1 && top.columns[0] >= 0 && !takesAnyText(l.columns[top.columns[0]].Type)
+		for _, column := range top.columns {
+			a.typed = append(a.typed, column >= 0 && !takesAnyText(l.columns[column].Type))
+		}
 		if l.set.encoding != l.options.Charset.stream().encoding || slices.ContainsFunc(top.cells, a.isUnfiltered) {
 			names := Names(l.columns)
 			for _, cell := range top.cells {
@@ -105,21 +107,22 @@ func (a *asides) judge(row []byte) rowKind {
 		return kind
 	}
 	cells := a.text.split(text)
-	same, known, unknown := a.compare(withoutTrailing(cells))
+	same, misfit, known, unknown := a.compare(withoutTrailing(cells))
 	switch {
-	case a.ruled && a.isRuler(text), same && (len(a.top.columns) > 1 || a.typed || a.ruled || kind == markedRow):
+	case a.ruled && a.isRuler(text), same && (len(a.top.columns) > 1 || misfit || a.ruled || kind == markedRow):
 		return asideRow
 	case same && (!hasMark(text, a.text.open) || hasMark(a.top.raw, a.text.open)):
 		return nameRow
-	case known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched), kind == markedRow && known > 0 && known >= unknown:
+	case known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched),
+		(kind == markedRow || misfit && known > 1) && known > 0 && known >= unknown:
 		return otherHeaderRow
 	}
 	return kind
 }
 
-// compare reads cells as names. It reports whether they are the header's, in its order,
-// and counts the different names that the header or the columns have, and the other texts.
-func (a *asides) compare(cells [][]byte) (same bool, known, unknown int) {
+// compare reads cells as names. It reports whether they are the header's, in its order, and whether
+// one stands where no text can. It counts the different names that the header or the columns have, and the other texts.
+func (a *asides) compare(cells [][]byte) (same, misfit bool, known, unknown int) {
 	same = len(cells) == len(a.top.columns)
 	columns := a.names.findAll(cells)
 	for i, cell := range cells {
@@ -132,12 +135,12 @@ func (a *asides) compare(cells [][]byte) (same bool, known, unknown int) {
 		case len(cell) == 0:
 		case columns[i] >= 0 && !slices.Contains(columns[:i], columns[i]),
 			columns[i] < 0 && name != "" && slices.ContainsFunc(a.top.cells, spells):
-			known++
+			known, misfit = known+1, misfit || i < len(a.typed) && a.typed[i]
 		default:
 			unknown++
 		}
 	}
-	return same, known, unknown
+	return same, misfit, known, unknown
 }
 
 // isRuler reports whether a row, as UTF-8, underlines each of the header's names.

@@ -195,7 +195,7 @@ func (d *delimitedDecoder) vetValues() {
 	}
 	if d.stretch.backslash || d.stretch.cr && bytes.Count(g.Text[:g.Starts[g.Rows]], []byte{'\r'}) > d.endingCRs {
 		for i := range g.Rows {
-			if d.needsCare(g.Text[g.Starts[i]:g.Starts[i+1]]) {
+			if d.needsCare(bytes.TrimRight(g.Text[g.Starts[i]:g.Starts[i+1]], "\r\n")) {
 				g.Plain &^= 1 << i
 			}
 		}

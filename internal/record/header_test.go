@@ -67,6 +67,8 @@ func TestJoinedFiles(t *testing.T) {
 		{name: "another order", input: first + "town,code\nOslo,B\n", want: "[A|Rome]", says: "not those of line 1", fails: true},
 		{name: "other columns", columns: named("code", "town", "land"), input: first + "code,land\nB,Peru\n", want: "[A|Rome|NULL]", says: "is a header", fails: true},
 		{name: "a marked header with a strange name", input: first + "\uFEFFplace,code\nOslo,B\n", want: "[A|Rome]", says: "is a header", fails: true},
+		{name: "a strange name beside names that cannot be values", columns: typed(Type{Name: "INTEGER"}, Type{Name: "INTEGER"}, Type{}),
+			input: "a,b,c\nb,a,remark\n1,2,x\n", says: "is a header", fails: true},
 		{name: "a mark before a record", input: first + "\uFEFFB,Oslo\n", want: "[A|Rome] !3", says: "byte order mark"},
 		{name: "UTF-8 after Latin-1", options: Options{Charset: mustCharset(t, "latin1")}, input: first + "\uFEFFcode,town\nB,Köln\n", want: "[A|Rome]", says: "UTF-8 begins", fails: true},
 		{name: "values that are names", input: first + "code,Oslo\ntown,town\ntown,\n", want: "[A|Rome] [code|Oslo] [town|town] [town|NULL]"},
@@ -104,6 +106,8 @@ func TestRowsAboveTheHeader(t *testing.T) {
 		{name: "under a shorter header", input: "id,place\n1,Rome\n" + rest, says: `"place"`, fails: true},
 		{name: "titles", input: "2026,,\nMade by,Al,today\n,,2026-03-04\n" + rest, want: row},
 		{name: "all text", columns: named("town", "land"), input: "Rome,Italy\ntown,land\n", says: "line 1 above it looks like a record", fails: true},
+		{name: "text under a shorter header", columns: named("code", "town", "land"), input: "code,place\nA,Rome\nB,Oslo\ncode,town,land\n", says: `"place"`, fails: true},
+		{name: "labels of numbers", columns: typed(Type{}, Type{Name: "INTEGER"}), input: "Sales, 2026\nRows:,1\na,b\nx,1\n", want: "[x|1]"},
 		{name: "labels", columns: named("town", "land"), input: "Towns, by land\nFrom:,Al\ntown,land\nRome,Italy\n", want: "[Rome|Italy]"},
 		{name: "one column", columns: named("town"), input: "Rome\nOslo\nBern\ntown\nKiev\n", says: "look like records", fails: true},
 	})

@@ -18,22 +18,27 @@ func (s *headerSearcher) checkTitles(h *header) error {
 		several = 3 // every title has that shape
 	}
 	var records, shaped []*header
+	// earlier is a row that may be the real header, and under counts the rows of its shape after it.
 	var earlier *header
+	under := 0
 	for _, row := range s.tried[:slices.Index(s.tried, h)] {
-		suits, unsuited := s.suit(row, h)
-		full := len(row.columns) == len(h.columns) && (row.delimiter == h.delimiter || len(h.columns) == 1) &&
-			row.matched+len(row.unmatched)+len(row.dropped) >= h.matched && !row.isLabel()
+		if row.isLabel(h) {
+			continue
+		}
 		if earlier != nil {
-			if suits, unsuited := s.suit(row, earlier); suits && !unsuited {
+			if row.fills(earlier) {
+				under++
+			}
+			if suits, unsuited := s.suit(row, earlier); !unsuited && (suits || under > 1) {
 				return s.explainEarlier(earlier, h)
 			}
 		}
-		switch {
+		switch suits, unsuited := s.suit(row, h); {
 		case row.matched > 0 && len(row.columns) > 1 && !suits && earlier == nil && len(records) == 0:
 			earlier = row
-		case !unsuited && (suits || full && len(h.columns) > 1):
+		case !unsuited && (suits || row.fills(h) && len(h.columns) > 1):
 			records = append(records, row)
-		case full && (len(h.columns) != 2 || slices.ContainsFunc(row.raw[:min(2, len(row.raw))], ascii.IsDigit)):
+		case row.fills(h) && (len(h.columns) != 2 || slices.ContainsFunc(row.raw[:min(2, len(row.raw))], ascii.IsDigit)):
 			shaped = append(shaped, row)
 		}
 	}
@@ -64,9 +69,16 @@ func (s *headerSearcher) explainEarlier(earlier, h *header) error {
 		"give the parts as files of their own, or pass over the first with SkipRows = %d", earlier.line, h.line, h.line-1)
 }
 
-// isLabel reports whether a row of two fields reads as a title does: "Date:,today" or "Sales, by town".
-func (h *header) isLabel() bool {
-	return len(h.columns) == 2 && (bytes.HasSuffix(h.cells[0], []byte(":")) || bytes.Contains(h.raw, []byte(h.delimiter+" ")))
+// isLabel reports whether a row of two fields reads as a title does: "Date:,today" or, unless the header is spaced so, "Sales, 2026".
+func (h *header) isLabel(top *header) bool {
+	spaced := func(h *header) bool { return bytes.Contains(h.raw, []byte(h.delimiter+" ")) }
+	return len(h.columns) == 2 && (bytes.HasSuffix(h.cells[0], []byte(":")) || spaced(h) && !spaced(top))
+}
+
+// fills reports whether a row has the fields of a header, and a value for each column.
+func (h *header) fills(top *header) bool {
+	return len(h.columns) == len(top.columns) && (h.delimiter == top.delimiter || len(top.columns) == 1) &&
+		h.matched+len(h.unmatched)+len(h.dropped) >= top.matched
 }
 
 // suit reads a row as a record under a header. It reports whether some value
