@@ -65,7 +65,7 @@ func (f loadFront) Summarize(status runner.Status) {
 
 func flagFor(attribute string) string {
 	if attribute == "Format" { // --format knows only some
-		return "--format json, --format copy or --reader Format=NAME"
+		return "--format jsonl, --format copy or --reader Format=NAME"
 	}
 	if flag, ok := loadFlags[attribute]; ok {
 		return flag

@@ -20,7 +20,6 @@ const (
 	// Those of whole numbers.
 	Fraction // 2.5
 	Rounded  // 2.34567E+11
-	TooLong  // an exponent above longestWhole
 )
 
 // Explain gives the cause of a Problem and what to do about it, as the rest of
@@ -35,8 +34,6 @@ func (p Problem) Explain(mark byte) string {
 		return "has a fraction, and the column takes whole numbers; correct the value, or make the column numeric"
 	case Rounded:
 		return "may have lost its last digits, as a spreadsheet drops them from twelve digits on; export the number in full"
-	case TooLong:
-		return "has too many digits; correct the value"
 	default:
 		return "is not a number; correct the value"
 	}

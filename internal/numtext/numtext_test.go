@@ -75,7 +75,7 @@ func TestWhole(t *testing.T) {
 		"12.0": "12", "-12.000": "-12", "007": "7", "-0.0": "0", "0e999999999999": "0", "3-": "-3", "1e+06": "1000000", "1.3E+3": "1300", "120e-1": "12",
 		"0.05e2": "5", "9.87654E+10": "98765400000", "2.34567890123E+11": "234567890123", "234567000000.0": "234567000000",
 		"2.5": Fraction, "1e-01": Fraction, "1.25e1": Fraction, "1e-999999999999": Fraction,
-		"2.34567E+11": Rounded, "1e12": Rounded, "1e999999999999": TooLong, "1,000": NeedsMark, "x": NotNumber,
+		"2.34567E+11": Rounded, "1e12": Rounded, "1e999999999999": Rounded, "1,000": NeedsMark, "x": NotNumber,
 	} {
 		out, problem := Whole([]byte(">"), []byte(text), 0)
 		var got any = problem

@@ -5,12 +5,8 @@ import (
 	"strconv"
 )
 
-const (
-	// ExactDigits is the longest whole number that a spreadsheet writes in full.
-	ExactDigits = 11
-	// longestWhole bounds what an exponent may make of a short text.
-	longestWhole = 10_000
-)
+// ExactDigits is the longest whole number that a spreadsheet writes in full.
+const ExactDigits = 11
 
 // Whole is Normalize for a whole number, which it appends as [-]digits. It
 // reads 12.0 and 1e+06 too, but not what has a fraction or has lost digits.
@@ -35,8 +31,6 @@ func Whole(dst, text []byte, mark byte) ([]byte, Problem) {
 	switch {
 	case len(digits) == 0:
 		return append(out[:len(dst)], '0'), OK
-	case zeros > longestWhole:
-		return dst, TooLong
 	case zeros > 0 && len(digits)+zeros > ExactDigits:
 		return dst, Rounded
 	case len(digits)-len(bytes.TrimRight(digits, "0")) < -zeros:

@@ -14,9 +14,9 @@ import (
 // blocks are cut or where a run resumes.
 type asides struct {
 	set Charset
-	// text is the syntax of the rows as UTF-8.
-	text  *dialect
-	names *matcher
+	// rows is the syntax of the input's bytes, and text is that of the same as UTF-8.
+	rows, text *dialect
+	names      *matcher
 	// top is the input's header. It may be nil.
 	top *header
 	// ruled means that a row of dashes follows the header.
@@ -36,14 +36,14 @@ const (
 	asideRow          // passed over
 	// These two are rejected.
 	markedRow // a record behind a byte order mark
-	nameRow   // the header of a single column, or a value that spells it
+	nameRow   // a header, or values that spell it
 	// The rows after these two would be misread.
 	otherHeaderRow
 	otherCharsetRow
 )
 
 func newAsides(l *textLayout, top *header) *asides {
-	a := &asides{set: l.set, text: l.textDialect(), top: top}
+	a := &asides{set: l.set, rows: l.rows, text: l.textDialect(), top: top}
 	if top != nil {
 		a.names, a.filter = l.names, l.filter
 		for _, column := range top.columns {
@@ -57,7 +57,7 @@ func newAsides(l *textLayout, top *header) *asides {
 			a.filter = newNameFilter(names, l.set)
 		}
 		for b := range a.starts {
-			a.starts[b] = a.filter.mayBeginWith(byte(b))
+			a.starts[b] = a.filter.mayBeginWith(byte(b)) || byte(b) == lead(l.rows.delimiter)
 		}
 	}
 	a.starts[byteOrderMark[0]] = true
@@ -67,7 +67,7 @@ func newAsides(l *textLayout, top *header) *asides {
 // isUnfiltered reports whether the filter of the columns' names would miss a name of the header.
 func (a *asides) isUnfiltered(name []byte) bool {
 	spelled, _ := a.set.encode(nil, name) // it was decoded from this set
-	return len(name) > 0 && !a.filter.passes(spelled)
+	return len(name) > 0 && !a.filter.knows(spelled)
 }
 
 // suspect clears nearly all records at little cost. Only the other rows are judged. row is not empty.
@@ -76,7 +76,7 @@ func (a *asides) suspect(row []byte) bool {
 }
 
 func (a *asides) resemblesAside(row []byte) bool {
-	return a.starts[row[0]] && (a.top != nil && a.filter.passes(row) || isMarked(row) || a.ruled && row[0] == '-') || isRowCount(row)
+	return a.starts[row[0]] && (a.top != nil && a.filter.passes(row, a.rows) || isMarked(row) || a.ruled && row[0] == '-') || isRowCount(row)
 }
 
 func isMarked(row []byte) bool { return bytes.HasPrefix(row, []byte(byteOrderMark)) }
@@ -106,18 +106,34 @@ func (a *asides) judge(row []byte) rowKind {
 	case a.top == nil:
 		return kind
 	}
+	if a.ruled && a.isRuler(text) {
+		return asideRow
+	}
+	return a.judgeNames(text, kind)
+}
+
+// judgeNames says whether a row is a header, and otherwise that it is of the given kind.
+func (a *asides) judgeNames(text []byte, kind rowKind) rowKind {
 	cells := a.text.split(text)
-	same, misfit, known, unknown := a.compare(withoutTrailing(cells))
-	switch {
-	case a.ruled && a.isRuler(text), same && (len(a.top.columns) > 1 || misfit || a.ruled || kind == markedRow):
+	names := withoutTrailing(cells)
+	same, misfit, known, unknown := a.compare(names)
+	// One name could well be data, and so could very short ones in another letter case, as grades are.
+	likeData := len(a.top.columns) == 1 && !a.ruled || len(bytes.Join(names, nil)) <= 2*len(names) && slices.ContainsFunc(names, a.isRespelled)
+	switch sure := kind == markedRow || misfit; {
+	case same && (sure || !likeData):
 		return asideRow
 	case same && (!hasMark(text, a.text.open) || hasMark(a.top.raw, a.text.open)):
 		return nameRow
-	case known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched),
-		(kind == markedRow || misfit && known > 1) && known > 0 && known >= unknown:
+	case same:
+	case sure && known >= max(unknown, 1) && (known > 1 || kind == markedRow),
+		!likeData && known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched):
 		return otherHeaderRow
 	}
 	return kind
+}
+
+func (a *asides) isRespelled(name []byte) bool {
+	return !slices.ContainsFunc(a.top.cells, func(cell []byte) bool { return bytes.Equal(cell, name) }) && !slices.Contains(a.names.names, string(name))
 }
 
 // compare reads cells as names. It reports whether they are the header's, in its order, and whether

@@ -142,7 +142,7 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 		case kind == markedRow:
 			rec.Fault = laterMarkFault()
 		case kind == nameRow:
-			rec.Fault = faultf("", codeMalformed, "the row spells its column's name, so it may be the header of a file that was joined on; "+
+			rec.Fault = faultf("", codeMalformed, "the row spells the header, so it may be that of a file that was joined on; "+
 				"remove it or, if it is data, put it in quotes under a header without them")
 		case !d.isVerbatim(start, start+len(rec.Raw)):
 			rec.Fault = d.convert(rec)

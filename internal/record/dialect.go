@@ -191,7 +191,9 @@ func (d *dialect) opening(line []byte, at int) int {
 	if at = d.skipLoose(line, at); !hasMark(line[at:], d.open) {
 		return -1
 	}
-	at += len(d.open)
+	if at += len(d.open); !bytes.Equal(d.open, d.close) { // the closing mark may be far off, field after field
+		return at
+	}
 	if end := d.closing(line, at); end >= 0 && !d.endsField(line, d.afterClosing(line, end)) {
 		return -1 // a quotation that text begins with
 	}

@@ -76,7 +76,7 @@ func readHeader(l *textLayout, p *preamble) (*header, error) {
 		return nil, nil
 	}
 	if first := s.tried[0]; jsonStart.Match(first.raw) && (h == first || !h.sound() || len(h.columns) == 1) {
-		return nil, fmt.Errorf("no header: line %d looks like JSON; set Format = 'JSON'", first.line)
+		return nil, fmt.Errorf("no header: line %d looks like JSON Lines or a JSON array; set Format = 'JSON'", first.line)
 	}
 	if l.options.OpenQuote != "'" && allInSingleQuotes(h.cells) {
 		return nil, fmt.Errorf("line %d: the %s", h.line, inSingleQuotes)

@@ -73,14 +73,26 @@ func TestJoinedFiles(t *testing.T) {
 		{name: "UTF-8 after Latin-1", options: Options{Charset: mustCharset(t, "latin1")}, input: first + "\uFEFFcode,town\nB,Köln\n", want: "[A|Rome]", says: "UTF-8 begins", fails: true},
 		{name: "values that are names", input: first + "code,Oslo\ntown,town\ntown,\n", want: "[A|Rome] [code|Oslo] [town|town] [town|NULL]"},
 		{name: "a header within quotes", input: first + "B,\"x\ncode,town\n\"\n", want: "[A|Rome] [B|x\ncode,town\n]"},
+		{name: "a delimiter in a name", columns: named("size", "size_cm"), input: "\"Size, cm\",Size\n1,2\n\"SIZE, CM\",size\n", want: "[2|1]"},
 		{name: "Cyrillic", columns: named("код", "город"), input: "код,город\nА,Рим\nКОД,Город\n", want: "[А|Рим]"},
 		{name: "Latin-1", columns: named("été", "b"), options: Options{Charset: mustCharset(t, "latin1")}, input: "\xe9t\xe9,b\n1,2\n\xc9T\xc9,B\n", want: "[1|2]"},
 		{name: "index and dropped names", options: Options{Excess: ExcessDropped}, input: ",x,code,town\n0,1,A,Rome\n,X,code,town\n0,1,B,Oslo\n", want: both},
 		{name: "a skipped header", options: Options{Kind: Delimited, SkipRows: 1}, input: "code|town\nA|Rome\nCODE|TOWN\nB|Oslo\n", want: both},
 		{name: "a skipped record", options: Options{Kind: Delimited, SkipRows: 1}, input: "B|Oslo\nA|Rome\nB|Oslo\n", want: both},
+		{name: "names as short as grades", columns: named("a", "b"), input: "a,b\nB,A\nA,B\n\"A\",\"B\"\n\"a\",\"b\"\n", want: "[B|A] !3 [A|B]", says: "spells the header"},
 		{name: "one column of numbers", columns: typed(Type{Name: "INTEGER"}), input: "a\n1\nA\n2\n", want: "[1] [2]"},
-		{name: "one column of text", input: "code\nA\ncode\n\uFEFFcode\n\"code\"\n", want: "[A|NULL] !3 [code|NULL]", says: "may be the header"},
+		{name: "one column of text", input: "code\nA\ncode\n\uFEFFcode\n\"code\"\n", want: "[A|NULL] !3 [code|NULL]", says: "spells the header"},
 	})
+}
+
+// Judging a row costs as much as loading several.
+func TestValuesThatResembleNamesAreNotJudged(t *testing.T) {
+	asides := readAll(t, mustFormat(t, named("id", "user", "town"), Options{Kind: CSV}), "id,user,town\n").layout.(*textLayout).rows.asides
+	for row, want := range map[string]bool{"id-7,user_7,Rome": false, "user,Al,Rome": false, `"id","7","town"`: false, "1,Al,St. Gall.": false, `"USER", id`: true} {
+		if asides.suspect([]byte(row)) != want {
+			t.Errorf("%s: want %v", row, want)
+		}
+	}
 }
 
 func TestOutputOfQueryTools(t *testing.T) {

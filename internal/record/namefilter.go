@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// nameFilter passes the rows whose first letters and digits may spell one of
-// some names, in any case and with any punctuation. It works on the input's own
+// nameFilter passes the rows whose first two values may each spell one of some
+// names, in any case and with any punctuation. It works on the input's own
 // bytes, and is done with most rows after one or two of them.
 type nameFilter struct {
 	// letters has each byte as a lower-case letter or digit, or as one of the constants below.
@@ -97,20 +97,31 @@ func (f *nameFilter) mayBeginWith(b byte) bool {
 	return f.letters[b] <= noLetter || f.hashes[f.extend(0, f.letters[b])] != 0
 }
 
-func (f *nameFilter) passes(row []byte) bool {
-	hash := 0
+// knows reports whether a name, as the input spells it, may be one of the filter's.
+func (f *nameFilter) knows(name []byte) bool { return f.passes(name, &dialect{}) }
+
+func (f *nameFilter) passes(row []byte, d *dialect) bool {
+	hash, names, quoted := 0, 0, false
 	for len(row) > 0 {
+		if !quoted && hasMark(row, d.delimiter) {
+			if hash != 0 {
+				if names++; f.hashes[hash]&wholeName == 0 || names == 2 {
+					return f.hashes[hash]&wholeName != 0
+				}
+			}
+			row, hash = row[len(d.delimiter):], 0
+			continue
+		}
 		letter, size := f.letters[row[0]], 1
 		if letter == multiByte {
 			letter, size = f.next(row)
 		}
-		if row = row[size:]; letter != noLetter {
-			if hash = f.extend(hash, letter); f.hashes[hash] == 0 {
-				return false
-			}
-		} else if f.hashes[hash]&wholeName != 0 {
-			return true
+		if letter == noLetter {
+			quoted = quoted != (hasMark(row, d.open) || hasMark(row, d.close))
+		} else if hash = f.extend(hash, letter); f.hashes[hash] == 0 {
+			return false
 		}
+		row = row[size:]
 	}
-	return f.hashes[hash]&wholeName != 0
+	return f.hashes[hash]&wholeName != 0 || hash == 0 && names > 0
 }

@@ -84,7 +84,7 @@ func (d *dialect) scanFields(data []byte, final, bounded bool, cells *[][]byte) 
 					return d.neverClosed(stray.row, data, final, bounded)
 				}
 				if d.wary && !d.quotesNeighbour(data[:r.text], start, at) {
-					all, most := d.rowsInQuotes(data[bytes.LastIndexByte(data[:start], '\n')+1 : r.text])
+					all, most := d.rowsInQuotes(data[bytes.LastIndexAny(data[:start], "\r\n")+1 : r.text])
 					if r.merged = r.merged || most; all {
 						return stray.row, true
 					}
