@@ -41,14 +41,16 @@ func TestOrdinaryFilesLoad(t *testing.T) {
 
 func TestTextFieldsHeedTheReaderOnTheirWayToOtherTypes(t *testing.T) {
 	const schema = "id VARCHAR(9), v VARCHAR(9)"
-	each(t, map[string]struct{ column, value, attrs, file, rows string }{
+	type use struct{ column, value, attrs, file, rows string }
+	each(t, map[string]use{
 		"quoted markers":       {"int", ":v", "NullValue = ['NA', '-9']", "1,\"NA\"\n2,\"-9\"\n", "1|NULL; 2|NULL"},
 		"a marker of no value": {"int", ":v", "NullValue = 'NA'", "1,\"NA\"\n", "1|NULL"},
+		"1.500, worked on":     {"numeric", "lower(:v)", "TextDelimiter = ';'", "1;1.500\n2;0.500\n", "2|0.500"},
 		"bytes, worked on":     {"bytea", "lower(:v)", "NullValue = 'NA'", "1,0xCAFE\n2,CAFE\n3,NA\n", `1|\xcafe; 3|NULL`},
 		"hex, worked on":       {"bytea", "lower(:v)", "BinaryFormat = 'Hex'", "1,0xCA\n2,FE\n", `1|\xca; 2|\xfe`},
 		"base64, worked on":    {"bytea", ":v || '='", "BinaryFormat = 'Base64'", "1,yv4\n", `1|\xcafe`},
 		"raw, worked on":       {"bytea", "lower(:v)", "BinaryFormat = 'Raw'", "1,\\X\n", `1|\x5c78`},
-	}, func(t *testing.T, c struct{ column, value, attrs, file, rows string }) {
+	}, func(t *testing.T, c use) {
 		d := newDesk(t, "id int, v "+c.column)
 		d.Write("in.txt", c.file)
 		d.scriptWith("DEFINE SCHEMA s ("+schema+");", "'INSERT INTO t VALUES (:id, "+strings.ReplaceAll(c.value, "'", "''")+");'", bulk,

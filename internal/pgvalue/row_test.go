@@ -23,7 +23,7 @@ var quickTypes = rapid.OneOf(
 		return Type{OID: pgtype.NumericOID, Modifier: rapid.Int32Range(1, 20).Draw(t, "precision")<<16 + rapid.Int32Range(0, 9).Draw(t, "scale") + modifierBase}
 	}))
 
-var quickSpellings = rapid.SampledFrom([]record.Spelling{{}, {}, {DecimalMark: ','}, {DateFormat: "YYYY-DD-MM", StrictDate: true}})
+var quickSpellings = rapid.SampledFrom([]record.Spelling{{}, {}, {DecimalMark: ','}, {PointMayGroup: true}, {DateFormat: "YYYY-DD-MM", StrictDate: true}})
 
 // quickTexts lie on either side of what the short cuts take.
 func quickTexts(typ Type) *rapid.Generator[string] {

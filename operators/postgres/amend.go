@@ -143,6 +143,7 @@ func (d *draft) convert(value sqltext.Value) bool {
 		if own.DecimalMark == ',' {
 			spelling.DecimalMark = ','
 		}
+		spelling.PointMayGroup = spelling.PointMayGroup || own.PointMayGroup
 		spelling.DateFormat, spelling.Binary = cmp.Or(spelling.DateFormat, own.DateFormat), cmp.Or(spelling.Binary, own.Binary)
 	}
 	wrap := textConversion(col, spelling)

@@ -26,6 +26,9 @@ const (
 	clearTime = `pg_catalog.regexp_replace(%s, '^(?!\s*\d)', 'needs a FORMAT: ')`
 )
 
+// clearNumber does the same to a number such as 1.500.
+const clearNumber = `pg_catalog.regexp_replace(%s, '^(?=\s*[-+]?[1-9]\d?\d?[.]\d{3}\s*$)', 'needs a DecimalMark: ')`
+
 // byteaForms read text by each BinaryFormat. Without one, text that lacks a prefix gets one that is no hexadecimal digit.
 var byteaForms = map[record.BinaryFormat]string{
 	"":                  `pg_catalog.decode(pg_catalog.substr(pg_catalog.regexp_replace(%s, '^(?![\\]x|0[xX]|$)', '0x?'), 3), 'hex')`,
@@ -60,6 +63,8 @@ func textConversion(col *column, spelling record.Spelling) func(sql string) stri
 	case pgtype.NumericOID, pgtype.Float4OID, pgtype.Float8OID, pgvalue.MoneyOID:
 		if spelling.DecimalMark == ',' {
 			form = "pg_catalog.translate(%s, ',.', '.,')"
+		} else if spelling.PointMayGroup {
+			form = clearNumber
 		}
 		if typ.OID == pgvalue.MoneyOID { // whose own input skips commas
 			form += "::pg_catalog.numeric"
