@@ -22,6 +22,8 @@ type detail struct {
 	TimeZone string `json:"time_zone,omitempty"`
 	// Staged counts the blocks in loader_staged.
 	Staged int64 `json:"staged,omitempty"`
+	// RolledBack numbers, from 0, the statement groups that ended in a listed error.
+	RolledBack []int `json:"rolled_back,omitempty"`
 }
 
 // entry is one row of loader_restart_log.
