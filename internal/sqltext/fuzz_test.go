@@ -78,6 +78,12 @@ func checkStatement(t rapid.TB, sql string, s sqltext.Statement) {
 		t.Fatalf("%q gave an empty statement", sql)
 	}
 	null := func(int) string { return "NULL" }
+	s.Writes()
+	if l := s.Lookup(); l != nil {
+		if _, err := l.Missed(false, func(query sqltext.Fragment) (bool, error) { return len(query.Bind(null))%2 == 0, nil }); err != nil {
+			t.Fatalf("%q: %v", sql, err)
+		}
+	}
 	for _, text := range []string{s.Bind(null), s.OverRows("source", null)} {
 		// What a caller appends must land outside any string or comment.
 		again, err := sqltext.Parse(text + "; appended")

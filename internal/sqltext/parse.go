@@ -100,6 +100,8 @@ func describe(ts tokens, offset int) (Statement, error) {
 		return s, errorAt(offset, "once translated, %v", err)
 	}
 	s.Verb, s.Alone = verbOf(ts), runsAlone(ts)
+	s.MayBeAlone = !s.Alone && mayRunAlone(ts)
+	s.Drops, s.Configures = drops(ts), configures(ts)
 	s.describeDML(ts)
 	return s, nil
 }

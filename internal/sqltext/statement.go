@@ -16,6 +16,12 @@ type Statement struct {
 	Fields []Field
 	// Alone means that PostgreSQL will not run it in a transaction block.
 	Alone bool
+	// MayBeAlone means that only the server can tell: a procedure may commit, and a table may be partitioned.
+	MayBeAlone bool
+	// Drops means that it does nothing but drop objects.
+	Drops bool
+	// Configures marks a SELECT that does only what SET does, by set_config.
+	Configures bool
 	// Wildcard marks an INSERT that names only its table.
 	Wildcard bool
 	// Overwrites marks an INSERT with ON CONFLICT DO UPDATE.

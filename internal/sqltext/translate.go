@@ -74,6 +74,7 @@ func (r *rewriter) statements() ([]Statement, error) {
 	}
 	first := &statements[0]
 	first.Notes = r.notes
+	first.Drops = first.Drops || r.source.is(0, "drop") // it may have become a DO block
 	if r.verb != Other {
 		*first = Statement{Text: first.Text, Fields: first.Fields, Offset: offset, Notes: r.notes, Verb: r.verb, Table: r.schema}
 	}

@@ -1,5 +1,10 @@
 package sqltext
 
+import (
+	"regexp"
+	"slices"
+)
+
 func verbOf(ts tokens) Verb {
 	switch ts.key(0) {
 	case "insert":
@@ -134,4 +139,29 @@ func runsAlone(ts tokens) bool {
 		return ts.is(1, "prepared")
 	}
 	return false
+}
+
+var mayEndTransaction = regexp.MustCompile(`(?i)\b(commit|rollback|call)\b`)
+
+func mayRunAlone(ts tokens) bool {
+	return ts.among(0, "call", "reindex", "cluster") || ts.is(0, "do") && mayEndTransaction.MatchString(ts.String())
+}
+
+func drops(ts tokens) bool {
+	if !ts.is(0, "alter") {
+		return ts.is(0, "drop")
+	}
+	return !slices.ContainsFunc(ts.list(), func(action tokens) bool { return !action.has("drop") })
+}
+
+// configures reports whether ts is SELECT set_config('name', 'value', false), perhaps several times over.
+func configures(ts tokens) bool {
+	return ts.is(0, "select") && !slices.ContainsFunc(ts[1:].list(), func(call tokens) bool {
+		call = call.from(call.past(0, "pg_catalog", "."))
+		if len(call) != 2 || call[0].name() != "set_config" {
+			return true
+		}
+		args := call[1].inner
+		return len(args) != 5 || args[0].kind != kindString || args[2].kind != kindString || !args.is(4, "false")
+	})
 }
