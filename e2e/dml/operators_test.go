@@ -163,8 +163,8 @@ func TestDDLPassesOverOnlyWhatErrorListNames(t *testing.T) {
 	r.run(12, "ErrorList=['']").Says("42P01")
 	r.run(12, "ErrorList='3807'").Says("42P07")
 	r.has("SELECT n FROM t", "1")
-	r.run(0, "ErrorList=['3807','42P07']")
-	r.has("SELECT n FROM t ORDER BY 1", "1", "2")
+	r.run(0, "ErrorList=['3807','42P07']").Says("Rolled back all of group 3")
+	r.has("SELECT n FROM t", "1")
 }
 
 func TestEmptiedOrRecreatedTargetRefusesTheRestart(t *testing.T) {

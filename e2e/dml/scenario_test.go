@@ -21,6 +21,8 @@ type shape struct {
 	after       string
 	// primary means that key is the primary key.
 	primary bool
+	// writesParents means that a foreign key refers to t.
+	writesParents bool
 }
 
 const primaryK = ", PRIMARY KEY (k)"
@@ -44,8 +46,8 @@ var shapes = []shape{
 	{name: "foreign key", primary: true, constraints: primaryK + ", FOREIGN KEY (ref) REFERENCES known"},
 	{name: "deferred foreign key", primary: true, constraints: primaryK + ", FOREIGN KEY (ref) REFERENCES known DEFERRABLE INITIALLY DEFERRED"},
 	{name: "deferred unique", constraints: ", UNIQUE (k) DEFERRABLE INITIALLY DEFERRED"},
-	{name: "self-reference", primary: true, constraints: primaryK + ", FOREIGN KEY (ref) REFERENCES t"},
-	{name: "referenced", primary: true, constraints: primaryK, after: "ALTER TABLE u ADD FOREIGN KEY (k) REFERENCES t ON DELETE CASCADE"},
+	{name: "self-reference", primary: true, writesParents: true, constraints: primaryK + ", FOREIGN KEY (ref) REFERENCES t"},
+	{name: "referenced", primary: true, writesParents: true, constraints: primaryK, after: "ALTER TABLE u ADD FOREIGN KEY (k) REFERENCES t ON DELETE CASCADE"},
 	{name: "check", primary: true, constraints: primaryK + ", CHECK (amt BETWEEN -30 AND 120)"},
 	{name: "not null", primary: true, constraints: primaryK, after: "ALTER TABLE t ALTER note SET NOT NULL, ALTER day SET NOT NULL"},
 	{name: "trigger", primary: true, constraints: primaryK, after: `

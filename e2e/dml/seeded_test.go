@@ -54,6 +54,10 @@ func play(r *rig, shape shape, random *rand.Rand) {
 	for attempt := 0; ; attempt++ {
 		last := attempt >= 4
 		vars := settingsFor(random, onlyInserts, last)
+		// In one transaction these keys are checked at the end. That has an oracle of its own, in parents_test.go.
+		for shape.writesParents && (strings.Contains(vars, "End") || strings.Contains(vars, "INSERTER")) {
+			vars = settingsFor(random, onlyInserts, last)
+		}
 		fault := pick(random, "crash", "crash", "terminate", "limit")
 		r.Env = env
 		switch {

@@ -2,12 +2,8 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"sync/atomic"
-
-	"loader/operators"
 )
 
 // applier picks the cheapest way to apply a batch, and learns from the last ones.
@@ -18,18 +14,6 @@ type applier struct {
 }
 
 func everyUnit(unit) bool { return true }
-
-// refusedRow reports whether the server's error may be some row's fault.
-func refusedRow(err error) bool {
-	var transient *operators.Transient
-	code := sqlState(err)
-	if code == "" || errors.As(err, &transient) {
-		return false
-	}
-	// Class 42 and 0A may be bad input, row security, or a set-based form that the server does not take.
-	return strings.HasPrefix(code, "42") || strings.HasPrefix(code, "0A") || strings.HasPrefix(code, "3F") ||
-		!slices.ContainsFunc(notTheRecords, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
-}
 
 func (b *batch) bulkable() bool { return b.program.lanes != nil && !b.unkeyed }
 
@@ -57,14 +41,23 @@ func (p *applier) inTurn(ctx context.Context, c *conn, b *batch, plan schedule) 
 			break
 		}
 	}
-	for ; ; careful = true {
+	for how := (care{careful: careful}); ; {
 		done := b.newOutcome()
-		err := c.attempt(ctx, func() error { return b.rowByRow(ctx, c, b.units, careful, &done) })
+		err := c.attempt(ctx, func() error { return b.rowByRow(ctx, c, b.units, how, &done) })
 		if err == nil {
-			p.troubled.Store(careful && (len(done.rejects) > 0 || done.counts[0].Filtered > 0))
+			p.troubled.Store(how.careful && (len(done.rejects) > 0 || done.counts[0].Filtered > 0))
 			return b.complete(done), nil
 		}
-		if careful || !refusedRow(err) {
+		place, ofRecord := blame(err)
+		switch {
+		case !refusedRow(err):
+			return outcome{}, err
+		case !how.careful:
+			how.careful = true
+		case b.spellOut():
+		case ofRecord && !slices.Contains(how.blamed, place):
+			how.blamed = append(how.blamed, place)
+		default:
 			return outcome{}, err
 		}
 	}

@@ -60,17 +60,27 @@ type batch struct {
 	// every unit of a lone insert got a key. Without keys, a duplicate of a row
 	// in a block still in flight would cost all the work done ahead.
 	clashes bool
+	// indexes gives each target's place in Row.Routes.
+	indexes []int
+	// spelledOut means that what the server may refuse to read is sent as text.
+	spelledOut bool
+	// barred holds the faults that were found after encoding.
+	barred map[rowAction]lateFaults
 	// widest is the size of the largest unit.
 	widest  int
 	scratch []byte
 	slots   pgvalue.Slots
 }
 
+type rowAction struct{ row, action int32 }
+
 // outcome is what became of rows.
 type outcome struct {
 	// counts has an entry for each of the consumer's targets, without the rejects.
 	counts  []checkpoint.Counts
 	rejects []reject
+	// broken names the foreign keys that rejected some.
+	broken []string
 }
 
 // reject has its File, Line and Raw only once it is located.
@@ -99,13 +109,34 @@ func (b *batch) encode(p *program, source rows, indexes []int) {
 	if b.program != p {
 		b.program, b.sheets = p, make([]sheet, len(p.actions))
 	}
-	b.source = source
+	b.source, b.indexes, b.spelledOut, b.barred = source, indexes, false, nil
 	b.reserve()
+	b.fill()
+}
+
+// spellOut encodes the rows again with the values that the server may refuse,
+// such as JSON, as text. In binary they are read with the whole block, where
+// one of them fails it all. It reports whether that changes anything.
+func (b *batch) spellOut() bool {
+	for _, a := range b.program.actions {
+		for i, param := range a.params {
+			if !param.encoder.Certain() && !b.sheets[a.id].textual[i] {
+				b.spelledOut = true
+				b.fill()
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (b *batch) fill() {
+	p := b.program
 	b.clashes = b.clashes && p.lanes != nil && len(p.actions) == 1 && p.actions[0].clashKey != nil
 	for i, a := range p.actions {
-		b.sheets[i].textual, b.sheets[i].quick = b.sheets[i].textual[:0], a.quick != nil
+		b.sheets[i].textual, b.sheets[i].quick = b.sheets[i].textual[:0], a.quick != nil && !b.spelledOut && b.barred == nil
 		for _, param := range a.params {
-			b.sheets[i].textual = append(b.sheets[i].textual, param.encoder.Wire() == 0)
+			b.sheets[i].textual = append(b.sheets[i].textual, param.encoder.Wire() == 0 || b.spelledOut && !param.encoder.Certain())
 		}
 	}
 	// A value that only the server can read turns its param textual, and the block is encoded again.
@@ -116,7 +147,7 @@ func (b *batch) encode(p *program, source rows, indexes []int) {
 			b.sheets[i].data = b.sheets[i].data[:0]
 		}
 		b.sweep(func(row *operators.Row) bool {
-			for target, index := range indexes {
+			for target, index := range b.indexes {
 				b.settled.counts[target].Read++
 				switch route := row.Routes[index]; {
 				case row.Fault != nil:
@@ -196,8 +227,11 @@ func (b *batch) addWithCare(a *action, row *operators.Row, u *unit) (kept, decid
 			unconverted[i] = &record.Fault{Column: p.name, Code: fault.Code, Message: p.typ.Explain(text, fault)}
 		}
 	}
-	if lacking || unconverted != nil {
+	if barred := b.barred[rowAction{u.row, u.action}]; lacking || unconverted != nil || barred != nil {
 		late := a.faultsOf(row, unconverted)
+		for i, fault := range barred {
+			late[i] = cmp.Or(late[i], fault)
+		}
 		if late[0] != nil {
 			s.data = data[:u.start]
 			b.settled.rejects = append(b.settled.rejects, located(row, a.target, a, *late[0]))

@@ -66,26 +66,42 @@ func (k *bulk) apply(ctx context.Context, plan schedule, chosen func(unit) bool)
 	if len(tail) == 0 {
 		return nil
 	}
-	return k.batch.rowByRow(ctx, k.conn, tail, false, &k.done)
+	return k.batch.rowByRow(ctx, k.conn, tail, care{}, &k.done)
 }
 
 func (k *bulk) act(ctx context.Context, a *action, units []unit) error {
-	s, counts := a.statements[0], &k.done.counts[a.target]
+	s := a.statements[0]
 	if err := k.convertAll(ctx, a, s, units); err != nil {
 		return err
 	}
 	if s.Verb == sqltext.Insert {
-		return k.insert(ctx, a, s, units)
+		return k.insertOrRefuse(ctx, a, s, units)
 	}
+	// What an upsert's INSERT finds there may be another session's, newer than the UPDATE.
+	for try := 0; try < raceTries && len(units) > 0; try++ {
+		var err error
+		if units, err = k.update(ctx, a, units); err != nil {
+			return err
+		}
+	}
+	if len(units) > 0 {
+		k.conflict(a, units, a.statements[1].duplicate, duplicateFault(s.table))
+	}
+	return nil
+}
+
+// update runs an UPDATE, a DELETE or an upsert. It returns the units that the upsert's INSERT found to be duplicates.
+func (k *bulk) update(ctx context.Context, a *action, units []unit) (duplicates []unit, err error) {
+	s, counts := a.statements[0], &k.done.counts[a.target]
 	missed, rows, err := k.updateExisting(ctx, a, units)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	counts.Applied += int64(len(units) - len(missed))
 	*rowCount(counts, s.Verb) += rows
 	if !s.upserts {
 		k.conflict(a, missed, s.missing, missingFault(s))
-		return nil
+		return nil, nil
 	}
 	missed = slices.DeleteFunc(missed, func(u unit) bool {
 		if u.fault != 0 {
@@ -94,10 +110,10 @@ func (k *bulk) act(ctx context.Context, a *action, units []unit) error {
 		return u.fault != 0
 	})
 	if len(missed) == 0 {
-		return nil
+		return nil, nil
 	}
 	if err := k.convertAll(ctx, a, a.statements[1], missed); err != nil {
-		return err
+		return nil, err
 	}
 	return k.insert(ctx, a, a.statements[1], missed)
 }
@@ -163,25 +179,32 @@ func (k *bulk) conflict(a *action, units []unit, policy operators.Policy, fault 
 	}
 }
 
-func (k *bulk) insert(ctx context.Context, a *action, s *statement, units []unit) (err error) {
+func (k *bulk) insertOrRefuse(ctx context.Context, a *action, s *statement, units []unit) error {
+	duplicates, err := k.insert(ctx, a, s, units)
+	if len(duplicates) > 0 {
+		k.conflict(a, duplicates, s.duplicate, duplicateFault(s.table))
+	}
+	return err
+}
+
+// insert returns the duplicates that it sifted out.
+func (k *bulk) insert(ctx context.Context, a *action, s *statement, units []unit) (duplicates []unit, err error) {
 	var rows int64
 	counts := &k.done.counts[a.target]
 	switch {
 	case k.sifts(a, s):
 		// RETURNING cannot name the source's columns. The server inserts each
 		// row before it takes the next, so the setting holds that row's number.
-		var duplicates []unit
 		duplicates, rows, err = k.unmatched(ctx, k.batch.overRows(a, s, units, true),
 			" ON CONFLICT DO NOTHING RETURNING pg_catalog.current_setting('loader.n')::int", units)
 		k.duplicates = k.duplicates || len(duplicates) > 0
-		k.conflict(a, duplicates, s.duplicate, duplicateFault(s.table))
 	case k.copies(a, s):
 		data := k.batch.copyData(a, s, units)
 		rows, err = k.conn.copyFrom(ctx, s.copySQL, io.MultiReader(bytes.NewReader(copyHeader), bytes.NewReader(data), bytes.NewReader(copyTrailer)))
 	default:
 		results, err := k.conn.run(ctx, k.batch.overRows(a, s, units, false))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		rows = results[0].CommandTag.RowsAffected()
 		if s.Simple.Conflict != nil {
@@ -190,7 +213,7 @@ func (k *bulk) insert(ctx context.Context, a *action, s *statement, units []unit
 	}
 	counts.Applied += rows
 	counts.Inserted += rows
-	return err
+	return duplicates, err
 }
 
 // duplicateFault is worded without the server's help, so that every path gives the same reject.
@@ -220,6 +243,9 @@ func verbName(verb sqltext.Verb) string {
 }
 
 func missingFault(s *statement) record.Fault {
+	if s.looksUp {
+		return record.Fault{Code: codeMissingRow, Message: "missing row: the SELECT of the INSERT found no row; IGNORE MISSING ROWS passes over this"}
+	}
 	verb := verbName(s.Verb)
 	return record.Fault{Code: codeMissingRow, Message: "missing row: the " + verb + " matched no row of " + s.table.Name + "; IGNORE MISSING " + verb + " ROWS passes over this"}
 }

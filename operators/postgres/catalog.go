@@ -129,11 +129,14 @@ FROM t`
 
 // catalog reads and remembers definitions, inside a transaction of its caller's.
 type catalog struct {
-	tables map[string]*table
-	types  map[uint32]*dataType
+	tables    map[string]*table
+	types     map[uint32]*dataType
+	sequences map[string][]sequence
 }
 
-func newCatalog() *catalog { return &catalog{map[string]*table{}, map[uint32]*dataType{}} }
+func newCatalog() *catalog {
+	return &catalog{map[string]*table{}, map[uint32]*dataType{}, map[string][]sequence{}}
+}
 
 // qualify spells a name for the server. An unqualified one is in the working
 // schema if there is one, and never further along the search path.

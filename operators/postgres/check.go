@@ -77,7 +77,8 @@ func repeats(use operators.Use) (some, all bool) {
 		statements, _ := statementsOf(group) // check reports what does not parse
 		for _, s := range statements {
 			_, isSetting := setting(s.Statement)
-			some, all = some || s.Alone, all && (s.Alone || isSetting)
+			alone := s.Alone || s.MayBeAlone && len(statements) == 1
+			some, all = some || alone, all && (alone || isSetting)
 		}
 	}
 	return some, some && all
@@ -144,7 +145,7 @@ func (k *checker) attributes() {
 		k.fault("TdpId", "TdpId must be host[:port] or a postgres:// URL; give the user in UserName, and the password in UserPassword")
 	}
 	for _, code := range config.Values["ErrorList"] {
-		if _, err := passedOver([]string{code}); err != nil {
+		if _, err := parseErrorList([]string{code}); err != nil {
 			k.fault("ErrorList", "%v", err)
 		}
 	}
@@ -218,8 +219,14 @@ func (k *checker) transaction(group operators.Group, statements []placed) {
 	if group.Generate != "" {
 		k.fault("", "%s needs records; add a SELECT to the APPLY", group.Generate)
 	}
+	listed, _ := parseErrorList(k.use.Config.Values["ErrorList"]) // attributes reports what is wrong with it
 	for i, s := range statements {
 		last := i == len(statements)-1
+		if s.Drops && listed.anywhere[codeUndefinedTable] && !strings.Contains(s.Canonical(), " if exists ") &&
+			slices.ContainsFunc(statements[i+1:], func(later placed) bool { return later.Verb != sqltext.Commit }) {
+			k.faultAt(s, s.Offset, "if there is nothing to drop, ErrorList passes over this whole group, and the statements after the DROP do not run; "+
+				"write IF EXISTS, or give the DROP a group of its own").Warning = true
+		}
 		switch {
 		case s.Alone && len(statements) > 1:
 			k.faultAt(s, s.Offset, "PostgreSQL will not run this statement in a transaction; give it a group of its own")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +19,8 @@ type conn struct {
 	pg     *pgconn.PgConn
 	socket net.Conn
 	// pooled means that each transaction may get another backend.
-	pooled bool
+	pooled  bool
+	session session
 	// pid is the backend's, or 0 if that is not known.
 	pid atomic.Uint32
 	// busy is set while an answer is awaited; heard is when bytes last moved.
@@ -58,12 +60,23 @@ func (c *conn) await() (done func()) {
 // run sends the queries together. The server stops at the first that fails.
 func (c *conn) run(ctx context.Context, queries ...query) ([]*pgconn.Result, error) {
 	defer c.await()()
+	asked := len(queries)
+	restores := c.session.found != nil && asked > 0 && queries[asked-1].sql == commitSQL
+	if restores {
+		queries = slices.Concat(queries, c.restoreSession())
+	}
 	var batch pgconn.Batch
 	for _, query := range queries {
 		batch.ExecParams(query.sql, query.values, query.oids, query.formats, nil)
 	}
 	results, err := c.pg.ExecBatch(ctx, &batch).ReadAll()
-	return results, c.classify(ctx, err)
+	if err == nil && restores && c.session.keeps {
+		err = c.keepSession(results[asked].Rows[0][0])
+	}
+	if c.pg.TxStatus() == 'I' {
+		c.session.found = nil
+	}
+	return results[:min(asked, len(results))], c.classify(ctx, err)
 }
 
 func (c *conn) exec(ctx context.Context, queries ...query) error {

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -29,12 +30,15 @@ type consumer struct {
 	columns  []operators.Column
 	programs map[*operators.Shape]*program
 	timeZone string
+	script   string
 
 	// entries are the committed positions, one for each target.
 	mu      sync.Mutex
 	entries []entry
 	// pending are the positions that Inserter's open transaction would commit.
-	pending []entry
+	pending   []entry
+	parents   parents
+	numbering numbering
 	// narrowIndexes means that a wide row could keep an owed index from being built.
 	narrowIndexes atomic.Bool
 }
@@ -60,10 +64,13 @@ func openConsumer(ctx context.Context, sink operators.Sink) (operators.Consumer,
 		link.waiting = sink.Report.Waiting
 	}
 	k := &consumer{sink: sink, mode: modeOf(sink), link: link, catalog: newCatalog(), programs: map[*operators.Shape]*program{}}
+	k.script, k.numbering = scriptOf(sink.Targets...), numbering{}
 	for _, target := range sink.Targets {
 		k.indexes = append(k.indexes, target.Index)
 	}
-	k.conn, err = link.connect(ctx)
+	if k.conn, err = link.connect(ctx); err == nil {
+		k.conn.session.script = k.script
+	}
 	return k, err
 }
 
@@ -75,7 +82,7 @@ func (k *consumer) Close() error {
 // preamble follows the start of each transaction that applies rows.
 func (k *consumer) preamble() []query {
 	// Otherwise whether a row passes would depend on what shares its block.
-	queries := []query{q("SET CONSTRAINTS ALL IMMEDIATE")}
+	queries := []query{q(checkNowSQL)}
 	if k.link.schema != "" {
 		queries = append(queries, k.link.searchPath())
 	}
@@ -83,6 +90,7 @@ func (k *consumer) preamble() []query {
 }
 
 func (k *consumer) begin(ctx context.Context, c *conn, p *program, then ...query) error {
+	c.session.sealed, c.session.script = p.sealed(), k.script
 	return k.book.begin(ctx, c, p.settings, append(k.preamble(), then...)...)
 }
 
@@ -169,14 +177,19 @@ func (k *consumer) Consume(ctx context.Context, blocks <-chan *operators.Block) 
 	case k.mode.staged:
 		return k.stage(ctx, blocks)
 	}
-	return k.orRewind(ctx, (&pipeline{consumer: k, blocks: blocks}).run(ctx, k.mode.sessions))
+	err := (&pipeline{consumer: k, blocks: blocks}).run(ctx, k.mode.sessions)
+	var lost *operators.Transient
+	if ctx.Err() == nil && !errors.As(err, &lost) {
+		err = cmp.Or(err, k.settleSequences(ctx))
+	}
+	return k.orRewind(ctx, err)
 }
 
 func (k *consumer) Finish(ctx context.Context) error {
 	var err error
 	switch {
 	case k.pending != nil:
-		err = k.commit(ctx, k.conn, k.pending)
+		err = k.commitAll(ctx)
 	case k.mode.hold:
 		err = operators.ErrHeld
 	case k.entries[0].Position.Ahead != nil:
@@ -191,7 +204,14 @@ func (k *consumer) Finish(ctx context.Context) error {
 	if err := k.rebuildIndexes(ctx, k.conn, k.mode.sessions); err != nil {
 		return err
 	}
-	if err := k.begin(ctx, k.conn, k.whole); err != nil {
+	if slices.ContainsFunc(k.sink.Targets, func(t operators.Target) bool { return t.Position != nil && t.Position.Counts.Applied > 0 }) {
+		k.numbering.suspect(k.whole)
+	}
+	if err := k.settleSequences(ctx); err != nil {
+		return err
+	}
+	// ANALYZE reads the table.
+	if err := k.begin(ctx, k.conn, k.whole, q(noTimeLimit)); err != nil {
 		return err
 	}
 	next := k.standing()

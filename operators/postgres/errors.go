@@ -18,12 +18,16 @@ const (
 	codeExtraRows         = "21000"
 	codeDivisionByZero    = "22012"
 	codeNotNull           = "23502"
+	codeForeignKey        = "23503"
 	codeUnique            = "23505"
 	codeExclusion         = "23P01"
+	codeInTransaction     = "25001"
 	codeReadOnly          = "25006"
+	codeEndsTransaction   = "2D000"
 	codeNoDatabase        = "3D000"
 	codeDeadlock          = "40P01"
 	codeNoPrivilege       = "42501"
+	codeSyntax            = "42601"
 	codeUndefinedColumn   = "42703"
 	codeAmbiguousFunction = "42725"
 	codeUndefinedTable    = "42P01"
@@ -63,13 +67,6 @@ func sqlState(err error) string {
 func retryable(code string) bool {
 	return strings.HasPrefix(code, "08") || strings.HasPrefix(code, "57P") ||
 		slices.Contains([]string{"40001", "40003", codeDeadlock, codeReadOnly, "25P03", codeTooManySessions}, code)
-}
-
-// notTheRecords begins the SQLSTATEs of failures that are never a record's
-// fault. The list is of these, not of the others, because triggers invent codes.
-var notTheRecords = []string{
-	"08", "0A", "0B", "0L", "0P", "2200H", "24", "25", "26", "28", "2B", "2D", "2F", "34", "38", "39",
-	"3B", "3D", "3F", "40", "42", "53", "54001", "55", "57", "58", "72", "F0", "HV", "XX",
 }
 
 // classify turns the failure of a statement into what the runner acts on.

@@ -86,6 +86,10 @@ func (a *action) simple() bool {
 		if s.Simple == nil || s.table.Opaque || s.extra == operators.Mark || len(a.statements) > 1 && s.Simple.Conflict != nil {
 			return false
 		}
+		// A set comes from one select list, which also numbers its rows.
+		if len(s.params) >= mostColumns {
+			return false
+		}
 	}
 	return true
 }

@@ -12,10 +12,14 @@ import (
 
 // loop writes the PL/pgSQL block.
 type loop struct {
-	batch            *batch
-	actions          []*action
-	careful, asBytes bool
-	declare, body    strings.Builder
+	batch   *batch
+	actions []*action
+	care
+	asBytes bool
+	// cursorOf gives, for each param's name, which of the cursors has it.
+	cursors       int
+	cursorOf      map[string]int
+	declare, body strings.Builder
 }
 
 func (l *loop) printf(format string, args ...any) { fmt.Fprintf(&l.body, format+"\n", args...) }
@@ -25,51 +29,84 @@ func (l *loop) printf(format string, args ...any) { fmt.Fprintf(&l.body, format+
 // record's fate would depend on its place in the block.
 const loopFrame = `#variable_conflict use_column
 DECLARE
-loader_cursor refcursor := 'loader_rows'; loader_row record; loader_result record;
-loader_unit int := -1; loader_statement int; loader_param int := -1; loader_hit bool;
+loader_result record; loader_unit int := -1; loader_statement int; loader_param int := -1; loader_hit bool;
 loader_counts bigint[] := pg_catalog.array_fill(0::bigint, ARRAY[%d], ARRAY[0]); loader_verdicts json[] := '{}';
-loader_column text; loader_detail text; loader_plans text := pg_catalog.current_setting('plan_cache_mode');
+loader_column text; loader_detail text; loader_constraint text; loader_place text; loader_again bool := false; loader_try int;
+loader_plans text := pg_catalog.current_setting('plan_cache_mode');
 %s
 BEGIN
 SET LOCAL plan_cache_mode = force_generic_plan;
 <<loader_loop>> LOOP
-FETCH loader_cursor INTO loader_row; EXIT WHEN NOT FOUND;
-loader_unit := loader_unit + 1;
+%s
 BEGIN
 %s
 END;
 END LOOP;
-CLOSE loader_cursor;
+%s
 PERFORM pg_catalog.set_config('plan_cache_mode', loader_plans, true);
 PERFORM pg_catalog.set_config('loader.tally', pg_catalog.json_build_object('Counts', loader_counts, 'Verdicts', loader_verdicts)::text, true);
 END`
 
+// raceTries is how often a record is applied before its duplicate is believed; see statement.races.
+const raceTries = 3
+
 func (l *loop) sql() string {
 	rowSecurity := false
+	var racing []string
 	for i, a := range l.actions {
 		keyword := "ELSIF"
 		if i == 0 {
 			keyword = "IF"
 		}
-		l.printf("%s loader_row.action = %d THEN", keyword, a.id)
+		l.printf("%s loader_row0.action = %d THEN", keyword, a.id)
 		l.action(a)
-		rowSecurity = rowSecurity || slices.ContainsFunc(a.statements, func(s *statement) bool { return s.table != nil && s.table.RowSecurity })
+		for n, s := range a.statements {
+			rowSecurity = rowSecurity || s.table != nil && s.table.RowSecurity
+			if s.races {
+				racing = append(racing, fmt.Sprintf("(%d, %d)", a.id, n))
+			}
+		}
 	}
 	l.printf("END IF;")
-	if l.careful {
-		// Some types, such as tsquery, report bad input as a syntax error.
-		l.printf("EXCEPTION WHEN OTHERS THEN")
-		l.printf("IF SQLSTATE ~ '^(%s)' AND NOT (loader_param >= 0 AND SQLSTATE ~ '^(42|3F|0A)') AND NOT (%t AND SQLSTATE = '%s') THEN RAISE; END IF;",
-			strings.Join(notTheRecords, "|"), rowSecurity, codeNoPrivilege)
-		l.printf("GET STACKED DIAGNOSTICS loader_column = COLUMN_NAME, loader_detail = PG_EXCEPTION_DETAIL;")
-		l.printf("%s loader_param := -1;", addVerdict("SQLSTATE", ", 'Column', loader_column, 'Message', left(SQLERRM, 500), 'Detail', left(loader_detail, 500)"))
+	var fetch, closing string
+	for n := range l.cursors {
+		fmt.Fprintf(&l.declare, "loader_cursor%d refcursor := 'loader_rows%[1]d'; loader_row%[1]d record;\n", n)
+		fetch += fmt.Sprintf("FETCH loader_cursor%d INTO loader_row%[1]d; ", n)
+		closing += fmt.Sprintf("CLOSE loader_cursor%d; ", n)
 	}
-	block := fmt.Sprintf(loopFrame, countKinds*len(l.batch.program.routes), l.declare.String(), l.body.String())
+	fetch += "EXIT WHEN NOT FOUND; loader_unit := loader_unit + 1;"
+	if l.careful {
+		// OTHERS leaves out an ASSERT.
+		l.printf("EXCEPTION WHEN OTHERS OR assert_failure THEN")
+		if racing != nil {
+			fetch = "IF loader_again THEN loader_again := false; loader_try := loader_try + 1; ELSE " + fetch + " loader_try := 1; END IF;"
+			l.printf("IF SQLSTATE IN ('%s', '%s') AND loader_try < %d AND (loader_row0.action, loader_statement) IN (%s) THEN loader_again := true; CONTINUE; END IF;",
+				codeUnique, codeExclusion, raceTries, strings.Join(racing, ", "))
+		}
+		l.rejectOrRaise(rowSecurity)
+	}
+	block := fmt.Sprintf(loopFrame, countKinds*len(l.batch.program.routes), l.declare.String(), fetch, l.body.String(), closing)
 	tag := "$loader$"
 	for n := 0; strings.Contains(block, tag); n++ {
 		tag = "$loader" + strconv.Itoa(n) + "$"
 	}
 	return "DO " + tag + block + tag
+}
+
+// rejectOrRaise writes the handler of a row's error.
+func (l *loop) rejectOrRaise(rowSecurity bool) {
+	l.printf("IF SQLSTATE ~ '^(%s)' AND NOT (%t AND SQLSTATE = '%s') THEN RAISE; END IF;", strings.Join(theServers, "|"), rowSecurity, codeNoPrivilege)
+	// Whatever a type says of a value is about the value: tsquery has a syntax error for it.
+	l.printf("IF SQLSTATE ~ '^(%s)' AND SQLSTATE <> '%s' AND loader_param < 0 THEN", strings.Join(theJobs, "|"), codeNoPrivilege)
+	if l.blamed == nil {
+		l.printf("RAISE; END IF;")
+	} else {
+		l.printf("GET STACKED DIAGNOSTICS loader_place = PG_EXCEPTION_CONTEXT;")
+		l.printf(`IF NOT pg_catalog.current_setting('loader.blamed')::jsonb ? (SQLSTATE || pg_catalog.split_part(loader_place, E'\n', 1)) THEN RAISE; END IF; END IF;`)
+	}
+	l.printf("GET STACKED DIAGNOSTICS loader_column = COLUMN_NAME, loader_detail = PG_EXCEPTION_DETAIL, loader_constraint = CONSTRAINT_NAME;")
+	l.printf("%s loader_param := -1;", addVerdict("SQLSTATE",
+		", 'Column', loader_column, 'Message', left(SQLERRM, 500), 'Detail', left(loader_detail, 500), 'Constraint', loader_constraint"))
 }
 
 func addVerdict(code, more string) string {
@@ -115,13 +152,17 @@ func (l *loop) value(a *action, param int) string {
 	if l.batch.asText(a, param) {
 		return paramName(a, param)
 	}
-	return "(loader_row." + paramName(a, param) + ")"
+	return "(" + l.column(paramName(a, param)) + ")"
+}
+
+func (l *loop) column(name string) string {
+	return "loader_row" + strconv.Itoa(l.cursorOf[name]) + "." + name
 }
 
 func (l *loop) statement(a *action, i int, s *statement, rows string) {
 	l.printf("loader_statement := %d;", i)
 	if i > 0 {
-		l.printf("IF pg_catalog.substr(loader_row.stop, %d, 1) = '\\x01' THEN %s END IF;", i+1, refuse(a, i, signalLateFault))
+		l.printf("IF pg_catalog.substr(loader_row0.stop, %d, 1) = '\\x01' THEN %s END IF;", i+1, refuse(a, i, signalLateFault))
 	}
 	for n, param := range s.params {
 		p, name := a.params[param], paramName(a, param)
@@ -131,7 +172,7 @@ func (l *loop) statement(a *action, i int, s *statement, rows string) {
 		if p.first == i {
 			fmt.Fprintf(&l.declare, "%s %s;\n", name, p.typ.SQL)
 		}
-		text := "loader_row." + name
+		text := l.column(name)
 		if l.asBytes {
 			text = "pg_catalog.convert_from(" + text + ", 'UTF8')"
 		}
@@ -155,6 +196,9 @@ func (l *loop) statement(a *action, i int, s *statement, rows string) {
 	l.judge(a, i, s, rows)
 	if s.duplicate == operators.Ignore && l.careful {
 		l.printf("EXCEPTION WHEN unique_violation OR exclusion_violation THEN %s := 0;", rows)
+		if s.races {
+			l.printf("IF loader_try < %d THEN RAISE; END IF;", raceTries)
+		}
 	}
 	l.printf("END;")
 }
@@ -162,6 +206,10 @@ func (l *loop) statement(a *action, i int, s *statement, rows string) {
 // judge acts on the number of rows that a statement touched.
 func (l *loop) judge(a *action, i int, s *statement, rows string) {
 	switch {
+	case s.missed != nil:
+		l.printf("IF %s = 0 THEN IF (%s) THEN %s END IF; END IF;", rows,
+			s.missed(func(field int) string { return l.value(a, s.params[field]) }), refuse(a, i, signalMissing))
+	case s.looksUp:
 	case s.upserts:
 		l.printf("loader_missed_%d_%d := %s = 0;", a.id, i, rows)
 	case (s.Verb == sqltext.Update || s.Verb == sqltext.Delete) && s.missing != operators.Ignore:

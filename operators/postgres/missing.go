@@ -37,6 +37,10 @@ func (k *compiler) pair(ctx context.Context, t *table) ([]pairing, error) {
 	return t.pair(k.columns)
 }
 
+// originSQL names the column that a view's column shows.
+const originSQL = `SELECT json_build_object('Table', format('%I.%I', nspname, relname), 'Column', attname)
+  FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE attrelid = $1 AND attnum = $2`
+
 // inheritDefaults gives a view's columns the defaults of those under them, as an INSERT would.
 func (k *compiler) inheritDefaults(ctx context.Context, view *table) error {
 	if view.Query == "" || view.inherited {
@@ -53,9 +57,7 @@ func (k *compiler) inheritDefaults(ctx context.Context, view *table) error {
 			continue
 		}
 		var under struct{ Table, Column string }
-		if err := k.conn.scan(ctx, &under, q(`SELECT json_build_object('Table', format('%I.%I', nspname, relname), 'Column', attname)
-		  FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
-		  WHERE attrelid = $1 AND attnum = $2`, origin.TableOID, int(origin.TableAttributeNumber))); err != nil {
+		if err := k.conn.scan(ctx, &under, q(originSQL, origin.TableOID, int(origin.TableAttributeNumber))); err != nil {
 			return err
 		}
 		t, err := k.catalog.table(ctx, k.conn, under.Table)

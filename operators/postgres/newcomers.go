@@ -36,7 +36,7 @@ func (k *bulk) copyNewcomers(ctx context.Context, a *action, units []unit) (rest
 		}
 	}
 	faults.Point("before send")
-	return rest, plain.insert(ctx, a, s, newcomers)
+	return rest, plain.insertOrRefuse(ctx, a, s, newcomers)
 }
 
 // updateExisting runs an action's UPDATE or DELETE, and returns the units that

@@ -218,7 +218,12 @@ func (p *pipeline) commitInTurn(ctx context.Context, c *conn, block *operators.B
 func (p *pipeline) conclude(ctx context.Context, c *conn, block *operators.Block, b *batch, done outcome) error {
 	next, err := p.account(ctx, c, p.standing(), done, block.End)
 	if err == nil {
-		return p.commit(ctx, c, next)
+		p.numbering.note(b, done)
+		advance, err := p.numbering.advance(ctx, c, p.sink.Run.Log, false)
+		if err != nil {
+			return err
+		}
+		return p.commit(ctx, c, next, advance...)
 	}
 	var limit *operators.LimitError
 	if !errors.As(err, &limit) || limit.Index == 0 {

@@ -55,6 +55,14 @@ type statement struct {
 	// upserts marks the UPDATE of an upsert, whose INSERT is the next statement.
 	upserts                   bool
 	duplicate, missing, extra operators.Policy
+	// races means that it inserts a row because it saw none. If another session
+	// inserts that row meanwhile, the duplicate is cured by applying the record again.
+	races bool
+	// looksUp marks an INSERT whose query reads tables. Unless missing rows are
+	// ignored, missed is the condition under which storing nothing rejects the record.
+	looksUp  bool
+	missed   func(value func(field int) string) string
+	numbered []numberedColumn
 	// copySQL is set if COPY does the same; copyParams are then its columns.
 	copySQL    string
 	copyParams []int
@@ -136,6 +144,15 @@ func (k *compiler) addGroup(ctx context.Context, a *action, config operators.Con
 			}
 		default:
 			s.duplicate = group.DuplicateInsert
+			s.races = group.Upsert || s.Verb == sqltext.Merge || s.Verb == sqltext.Insert && s.ReadsTable()
+			// Only IGNORE MISSING ROWS, with no verb, covers an INSERT.
+			ignored := group.MissingUpdate == operators.Ignore && group.MissingDelete == operators.Ignore
+			if err := k.planLookup(ctx, a, s, ignored); err != nil {
+				return err
+			}
+		}
+		if s.numbered, err = k.numberedColumns(ctx, a, s); err != nil {
+			return err
 		}
 		a.statements = append(a.statements, s)
 	}
@@ -196,6 +213,31 @@ func (k *compiler) checkRights(ctx context.Context, s *statement, oids []uint32)
 	return err
 }
 
+// stores returns the param that the statement stores, as it is, in a column of its table, or -1.
+func (s *statement) stores(name string) int {
+	is := func(col *column) bool { return col != nil && col.Name == name }
+	for i := range s.Fields {
+		if is(s.chosenFor(i)) {
+			return s.params[i]
+		}
+	}
+	if s.Simple != nil {
+		for i, set := range s.Simple.Assignments {
+			if set.Field >= 0 && is(s.assigned(i)) {
+				return s.params[set.Field]
+			}
+		}
+		return -1
+	}
+	for _, value := range s.Values() {
+		i := slices.IndexFunc(s.Fields, func(f sqltext.Field) bool { return f.Start == value.Start && f.End == value.End })
+		if i >= 0 && is(s.table.receiver(value)) {
+			return s.params[i]
+		}
+	}
+	return -1
+}
+
 // tables lists what a target's statements write to.
 func (p *program) tables(target int) []*table {
 	var tables []*table
@@ -219,6 +261,11 @@ func (p *program) keepsRows() bool {
 	return p.every(func(s *statement) bool {
 		return (s.Verb == sqltext.Insert || s.Verb == sqltext.Update) && s.Simple != nil && !s.table.Opaque
 	})
+}
+
+// sealed reports whether it runs none of the user's functions, not even by way of a foreign key's action.
+func (p *program) sealed() bool {
+	return p.lanes != nil && (p.onlyInserts() || !slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.table.Referenced }))
 }
 
 func (p *program) every(holds func(*statement) bool) bool {

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"slices"
+	"strconv"
 	"strings"
 
 	"loader/checkpoint"
@@ -26,6 +28,7 @@ const (
 type verdict struct {
 	Unit, Statement, Param        int
 	Code, Column, Message, Detail string
+	Constraint                    string
 }
 
 // tally is the loop's report: five counts for each target, and the rejects.
@@ -63,12 +66,22 @@ func rowCount(counts *checkpoint.Counts, verb sqltext.Verb) *int64 {
 	return countOf(counts, countKind(verb))
 }
 
-// rowByRow applies the units in order. Unless careful, the first error ends
-// it: giving every row a subtransaction is slower, for the server's other
-// sessions too.
-func (b *batch) rowByRow(ctx context.Context, c *conn, units []unit, careful bool, done *outcome) error {
-	loop := loop{batch: b, careful: careful, asBytes: c.narrow()}
-	var cursor query
+// care is how the loop meets errors.
+type care struct {
+	// careful gives every row a subtransaction. That is slower, for the
+	// server's other sessions too; but without it the first error ends the loop.
+	careful bool
+	// blamed are more errors that reject a row; see blame.
+	blamed []string
+}
+
+// mostColumns is the server's limit on a select list.
+const mostColumns = 1664
+
+// rowByRow applies the units in order.
+func (b *batch) rowByRow(ctx context.Context, c *conn, units []unit, how care, done *outcome) error {
+	loop := loop{batch: b, care: how, asBytes: c.narrow(), cursorOf: map[string]int{}}
+	cursors := make([]query, 1)
 	actions, stops := intArray(len(units)), byteaArray(len(units))
 	used := make([]bool, len(b.program.actions))
 	for _, u := range units {
@@ -76,21 +89,34 @@ func (b *batch) rowByRow(ctx context.Context, c *conn, units []unit, careful boo
 		actions.addInt(u.action)
 		stops.addBytes(b.stops(u))
 	}
-	items := []string{cursor.unnest(actions, "action"), cursor.unnest(stops, "stop")}
+	items := [][]string{{cursors[0].unnest(actions, "action"), cursors[0].unnest(stops, "stop")}}
 	for _, a := range b.program.actions {
-		if used[a.id] {
-			params := make([]int, len(a.params))
-			for i := range params {
-				params[i] = i
+		if !used[a.id] {
+			continue
+		}
+		loop.actions = append(loop.actions, a)
+		// Values that one cursor has no room for go in another, which is read in step with it.
+		for next := 0; next < len(a.params); {
+			if len(items[len(items)-1]) == mostColumns {
+				cursors, items = append(cursors, query{}), append(items, nil)
 			}
-			items = append(items, b.unnestParams(&cursor, a, params, units, loop.asBytes)...)
-			loop.actions = append(loop.actions, a)
+			n := len(cursors) - 1
+			var params []int
+			for ; next < len(a.params) && len(items[n])+len(params) < mostColumns; next++ {
+				params, loop.cursorOf[paramName(a, next)] = append(params, next), n
+			}
+			items[n] = append(items[n], b.unnestParams(&cursors[n], a, params, units, loop.asBytes)...)
 		}
 	}
-	cursor.sql = "DECLARE loader_rows NO SCROLL CURSOR FOR SELECT " + strings.Join(items, ", ")
+	for n := range cursors {
+		cursors[n].sql = "DECLARE loader_rows" + strconv.Itoa(n) + " NO SCROLL CURSOR FOR SELECT " + strings.Join(items[n], ", ")
+	}
+	if loop.cursors = len(cursors); how.blamed != nil {
+		cursors = append(cursors, q("SELECT pg_catalog.set_config('loader.blamed', $1, true)", c.json(how.blamed)))
+	}
 	var report tally
 	faults.Point("before send")
-	if err := c.scan(ctx, &report, cursor, q(loop.sql()), q("SELECT pg_catalog.current_setting('loader.tally')")); err != nil {
+	if err := c.scan(ctx, &report, append(cursors, q(loop.sql()), q("SELECT pg_catalog.current_setting('loader.tally')"))...); err != nil {
 		return err
 	}
 	for i, n := range report.Counts {
@@ -100,6 +126,9 @@ func (b *batch) rowByRow(ctx context.Context, c *conn, units []unit, careful boo
 		u := units[v.Unit]
 		a := b.program.actions[u.action]
 		done.reject(a, u.row, b.faultOf(a, u, v))
+		if v.Code == codeForeignKey && !slices.Contains(done.broken, v.Constraint) {
+			done.broken = append(done.broken, v.Constraint)
+		}
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"loader/checkpoint"
-	"loader/internal/faults"
 	"loader/internal/sqltext"
 	"loader/operators"
 )
@@ -22,7 +21,7 @@ type worker struct {
 	conn   *conn
 	book   book
 	entry  entry
-	passed map[string]bool
+	listed errorList
 	// session holds the SET and DATABASE statements so far. Every transaction
 	// repeats them, since neither a restart nor a pooler keeps a session.
 	session []query
@@ -35,7 +34,7 @@ func openWorker(ctx context.Context, task operators.Task) (*worker, error) {
 	}
 	link.waiting = task.Report.Waiting
 	w := &worker{task: task}
-	if w.passed, err = passedOver(task.Target.Config.Values["ErrorList"]); err != nil {
+	if w.listed, err = parseErrorList(task.Target.Config.Values["ErrorList"]); err != nil {
 		return nil, err
 	}
 	if link.schema != "" {
@@ -44,6 +43,7 @@ func openWorker(ctx context.Context, task operators.Task) (*worker, error) {
 	if w.conn, err = link.connect(ctx); err != nil {
 		return nil, err
 	}
+	w.conn.session = session{keeps: true, script: scriptOf(task.Target)}
 	if task.Unrecorded {
 		return w, nil
 	}
@@ -59,10 +59,21 @@ func openWorker(ctx context.Context, task operators.Task) (*worker, error) {
 		return nil, err
 	}
 	if task.Target.Position == nil {
-		w.entry.Position = checkpoint.Position{}
+		w.entry.Position, w.entry.detail.RolledBack = checkpoint.Position{}, nil
 	}
 	w.entry.detail.Watched = earlierTables(entries, task.Step)
 	return w, nil
+}
+
+// scriptOf is all the SQL that the script gives the targets.
+func scriptOf(targets ...operators.Target) string {
+	var texts []string
+	for _, target := range targets {
+		for _, group := range target.Groups {
+			texts = append(texts, group.SQL...)
+		}
+	}
+	return strings.Join(texts, ";")
 }
 
 // onlySchema leaves nothing else on the path, so that a DROP of a table that
@@ -74,7 +85,7 @@ func setting(s sqltext.Statement) (query, bool) {
 	if s.Verb == sqltext.Database {
 		return onlySchema(s.Table), true
 	}
-	return q(s.Text), s.Verb == sqltext.Set
+	return q(s.Text), s.Verb == sqltext.Set || s.Configures
 }
 
 func (w *worker) begin(ctx context.Context, begin []query) error {
@@ -86,10 +97,10 @@ func (w *worker) begin(ctx context.Context, begin []query) error {
 
 func (w *worker) commit(ctx context.Context, next entry) (err error) {
 	if w.task.Unrecorded {
-		err = w.conn.exec(ctx, q("COMMIT"))
+		err = w.conn.exec(ctx, q(commitSQL))
 	} else {
 		// The script's role and deferred checks are its own affair, and come first.
-		if err := w.conn.exec(ctx, q("SET CONSTRAINTS ALL IMMEDIATE"), q("RESET ROLE")); err != nil {
+		if err := w.conn.exec(ctx, append([]query{q(checkNowSQL)}, w.conn.ownRole()...)...); err != nil {
 			return err
 		}
 		if err := w.noteEffects(ctx, &next); err != nil {
@@ -128,7 +139,7 @@ func execute(ctx context.Context, task operators.Task) error {
 			}
 		}
 		for _, s := range statements {
-			if again, ok := setting(s.Statement); ok {
+			if again, ok := setting(s.Statement); ok && !slices.Contains(w.entry.detail.RolledBack, i) {
 				w.session = append(w.session, again)
 			}
 		}
@@ -144,121 +155,160 @@ func execute(ctx context.Context, task operators.Task) error {
 	return w.commit(ctx, next)
 }
 
+// runGroup commits all of a group with its position or, after a listed error, only the position.
 func (w *worker) runGroup(ctx context.Context, i int, statements []placed) error {
 	next := w.entry
 	next.Position.Groups = append(slices.Clip(next.Position.Groups), w.task.Digest(i))
 	next.Position.Ended = i == len(w.task.Target.Groups)-1
-	begin := []query{q("BEGIN")}
+	err := w.applyGroup(ctx, statements, &next.Position.Counts)
+	if failure := (*statementError)(nil); errors.As(err, &failure) {
+		if err = w.passOver(ctx, i, statements, failure); err == nil {
+			next.Position.Counts, next.detail.RolledBack = w.entry.Position.Counts, append(slices.Clip(next.detail.RolledBack), i)
+		}
+	}
+	if err == nil && w.conn.pg.TxStatus() == 'I' {
+		err = w.begin(ctx, []query{q(beginSQL)})
+	}
+	if err != nil {
+		return err
+	}
+	return w.commit(ctx, next)
+}
+
+// applyGroup leaves the group's transaction open, if it has one.
+func (w *worker) applyGroup(ctx context.Context, statements []placed, counts *checkpoint.Counts) error {
+	begin, only := []query{q("BEGIN")}, len(statements) == 1
+	if only && statements[0].Alone {
+		return w.runAlone(ctx, statements[0].Statement)
+	}
 	if len(statements) > 0 && statements[0].Verb == sqltext.Begin {
 		begin, statements = []query{q(statements[0].Text)}, statements[1:]
 	}
 	if len(statements) > 0 && strings.HasPrefix(statements[0].Canonical(), "set transaction ") {
 		begin, statements = append(begin, q(statements[0].Text)), statements[1:]
 	}
-	if len(statements) == 1 && statements[0].Alone {
-		if err := w.runAlone(ctx, statements[0].Statement); err != nil {
-			return err
-		}
-		statements = nil
-	}
 	if err := w.begin(ctx, begin); err != nil {
 		return err
 	}
+	var writes []sqltext.Write
 	for _, s := range statements {
 		if s.Verb == sqltext.Commit {
 			continue
 		}
-		run := func() error {
-			tag, err := w.run(ctx, s.Statement, nil)
-			if s.Table != "" && s.Verb != sqltext.Database && err == nil {
-				*rowCount(&next.Position.Counts, s.Verb) += tag.RowsAffected()
+		tag, err := w.run(ctx, s.Statement, nil)
+		if wantsNoTransaction(s.Statement, err) {
+			if !only {
+				return w.failed(s.Statement, fmt.Errorf("%w. Give this statement a group of its own, with no BEGIN, and it runs outside a transaction", err))
 			}
-			return err
+			w.task.Run.Log.Info("Running outside a transaction, so a restart would repeat it: " + brief(w.task.Run.Mask(s.Text)))
+			if err := w.conn.rollback(ctx); err != nil {
+				return err
+			}
+			return w.runAlone(ctx, s.Statement)
 		}
-		var err error
-		if len(w.passed) > 0 && !usesSavepoints(s.Statement) {
-			err = w.conn.attempt(ctx, run)
-		} else {
-			err = run()
+		if err != nil {
+			return w.failed(s.Statement, err)
 		}
-		if err := w.judge(s.Statement, err); err != nil {
-			return err
+		if s.Table != "" && s.Verb != sqltext.Database {
+			*rowCount(counts, s.Verb) += tag.RowsAffected()
 		}
+		writes = append(writes, s.Writes()...)
 	}
-	return w.commit(ctx, next)
+	if err := w.conn.exec(ctx, q(checkNowSQL)); err != nil {
+		return w.failed(sqltext.Statement{Text: "the deferred checks"}, err)
+	}
+	return w.advanceSequences(ctx, writes)
 }
 
-// usesSavepoints marks the statements that a savepoint of ours would get in the way of.
-func usesSavepoints(s sqltext.Statement) bool {
-	word, _, _ := strings.Cut(s.Canonical(), " ")
-	return word == "savepoint" || word == "release" || word == "rollback"
+// statementError is the failure of one of the script's own statements, which an ErrorList may name.
+type statementError struct {
+	statement sqltext.Statement
+	// shown is its text, short and without secrets.
+	shown string
+	err   error
 }
 
-// judge passes over a failure that is in the ErrorList.
-func (w *worker) judge(s sqltext.Statement, err error) error {
+func (e *statementError) Error() string { return e.shown + ": " + e.err.Error() }
+func (e *statementError) Unwrap() error { return e.err }
+
+func (w *worker) failed(s sqltext.Statement, err error) error {
 	if err == nil {
 		return nil
 	}
-	if code := sqlState(err); w.passed[code] && !w.conn.pg.IsClosed() {
-		w.task.Run.Log.Info(fmt.Sprintf("Passed over SQLSTATE %s, which the script lists, from: %s", code, brief(w.task.Run.Mask(s.Text))))
-		return nil
+	if w.listed.syntax && sqlState(err) == codeSyntax {
+		err = fmt.Errorf("%w. ErrorList never passes over a syntax error; mend the statement, or take it out", err)
 	}
-	return fmt.Errorf("%s: %w", brief(w.task.Run.Mask(s.Text)), err)
+	return &statementError{s, brief(w.task.Run.Mask(s.Text)), err}
 }
 
-// runAlone runs what PostgreSQL will not have in a transaction. A kill before
-// its position commits makes it run again.
-func (w *worker) runAlone(ctx context.Context, s sqltext.Statement) error {
-	// The transaction checks the token, and hands its search path on to the session.
-	if err := w.begin(ctx, []query{q(beginSQL)}); err != nil {
-		return err
+// passOver rolls back a group whose failure is in the ErrorList, and returns any other.
+func (w *worker) passOver(ctx context.Context, group int, statements []placed, failure *statementError) error {
+	if !w.listed.covers(failure.statement, failure.err) || w.conn.pg.IsClosed() {
+		return failure
 	}
-	handOn := q("SELECT set_config(name, setting, false) FROM pg_settings WHERE name IN ('search_path', 'lock_timeout')")
-	if w.conn.pooled {
-		// The session is shared with strangers, and the statement may get another.
-		var usual bool
-		if err := w.conn.scan(ctx, &usual, q("SELECT to_json(setting = reset_val) FROM pg_settings WHERE name = 'search_path'")); err != nil {
+	// One statement of Teradata's may have become several.
+	several := slices.ContainsFunc(statements, func(s placed) bool { return s.text != statements[0].text || s.Offset != statements[0].Offset })
+	if several {
+		if err := w.checkSyntax(ctx, statements); err != nil {
 			return err
 		}
-		if !usual {
-			return fmt.Errorf("%s: this runs outside a transaction, where a pooler does not keep the working schema; "+
-				"name the schema in the statement and leave WorkingDatabase unset for this step, or connect directly", brief(w.task.Run.Mask(s.Text)))
+		w.task.Run.Log.Warn(fmt.Sprintf("Rolled back all of group %d, and passed over SQLSTATE %s, which the script lists, from: %s. "+
+			"None of the group's statements has taken effect; for the others to run, give this one a group of its own.", group+1, sqlState(failure), failure.shown))
+	} else {
+		w.task.Run.Log.Info(fmt.Sprintf("Passed over SQLSTATE %s, which the script lists, from: %s", sqlState(failure), failure.shown))
+	}
+	return w.conn.rollback(ctx)
+}
+
+// checkSyntax keeps a listed error from hiding a statement after it that could
+// never run. In a failed transaction the server parses, and looks up no name.
+func (w *worker) checkSyntax(ctx context.Context, statements []placed) error {
+	if w.conn.pg.TxStatus() != 'E' {
+		if err := w.conn.exec(ctx, q("SELECT 1 / 0")); sqlState(err) != codeDivisionByZero {
+			return err
 		}
-		handOn = q("SELECT")
 	}
-	if err := w.conn.exec(ctx, handOn, q("COMMIT")); err != nil {
-		return err
+	defer w.conn.await()()
+	for _, s := range statements {
+		_, err := w.conn.pg.Prepare(ctx, "", numbered(s.Statement), nil)
+		if err = w.conn.classify(ctx, err); sqlState(err) == codeSyntax || w.conn.pg.IsClosed() {
+			return w.failed(s.Statement, err)
+		}
 	}
-	faults.Point("before lone statement")
-	_, err := w.conn.stream(ctx, q(s.Text), nil)
-	faults.Point("after lone statement")
-	if err := w.judge(s, err); err != nil || w.conn.pooled {
-		return err
-	}
-	return w.conn.exec(ctx, q("RESET search_path"), q("RESET lock_timeout"))
+	return nil
 }
 
 // run runs a statement with its saved values bound. visit may be nil.
-func (w *worker) run(ctx context.Context, s sqltext.Statement, visit func(row [][]byte) error) (tag pgconn.CommandTag, err error) {
-	bound, isSetting := setting(s)
-	if _, unsure := s.Alternative(); !isSetting && (len(s.Fields) > 0 || unsure) {
-		understood, err := describe(ctx, w.conn, s, hints{})
-		if err != nil {
-			return tag, err
-		}
-		if len(understood.ParamOIDs) < len(s.Fields) {
-			return tag, errors.New("PostgreSQL binds values only in queries and DML")
-		}
-		bound = q(numbered(understood.Statement))
-		for i, field := range s.Fields {
-			value, err := savedValue(w.task.Run, field.Name)
-			if err != nil {
-				return tag, err
-			}
-			bound.bind(value, understood.ParamOIDs[i], textFormat)
-		}
+func (w *worker) run(ctx context.Context, s sqltext.Statement, visit func(row [][]byte) error) (pgconn.CommandTag, error) {
+	bound, err := w.bind(ctx, s)
+	if err != nil {
+		return pgconn.CommandTag{}, err
 	}
 	return w.conn.stream(ctx, bound, visit)
+}
+
+// bind needs a transaction.
+func (w *worker) bind(ctx context.Context, s sqltext.Statement) (query, error) {
+	bound, isSetting := setting(s)
+	if _, unsure := s.Alternative(); isSetting || len(s.Fields) == 0 && !unsure {
+		return bound, nil
+	}
+	understood, err := describe(ctx, w.conn, s, hints{})
+	if err != nil {
+		return bound, err
+	}
+	if len(understood.ParamOIDs) < len(s.Fields) {
+		return bound, errors.New("PostgreSQL binds values only in queries and DML")
+	}
+	bound = q(numbered(understood.Statement))
+	for i, field := range s.Fields {
+		value, err := savedValue(w.task.Run, field.Name)
+		if err != nil {
+			return bound, err
+		}
+		bound.bind(value, understood.ParamOIDs[i], textFormat)
+	}
+	return bound, nil
 }
 
 func savedValue(run operators.Run, name string) ([]byte, error) {

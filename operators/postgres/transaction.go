@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
@@ -40,13 +42,30 @@ func (l *link) local(more settings) query {
 // beginSQL pins the isolation level: work done ahead must see, in its turn, what committed meanwhile.
 const beginSQL = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
+const checkNowSQL = "SET CONSTRAINTS ALL IMMEDIATE"
+
+// commitSQL, as the last of some queries, also has the session put back; see session.go.
+const commitSQL = "COMMIT"
+
 // open starts a transaction that belongs to no run.
 func (c *conn) open(ctx context.Context, begin []query, more settings, then ...query) error {
-	results, err := c.run(ctx, append(append(begin[:len(begin):len(begin)], c.link.local(more)), then...)...)
+	guard, err := c.guardSession(ctx)
 	if err != nil {
 		return err
 	}
-	pid, err := strconv.ParseUint(string(results[len(begin)].Rows[0][0]), 10, 32)
+	results, err := c.run(ctx, slices.Concat(begin, guard, []query{c.link.local(more)}, then)...)
+	if err != nil {
+		return err
+	}
+	if guard != nil {
+		if err := json.Unmarshal(results[len(begin)].Rows[0][0], &c.session.found); err != nil {
+			return err
+		}
+	}
+	pid, err := strconv.ParseUint(string(results[len(begin)+len(guard)].Rows[0][0]), 10, 32)
 	c.pid.Store(uint32(pid))
 	return err
 }
+
+// noTimeLimit is for work that takes as long as the table is large, and cannot be done in parts.
+const noTimeLimit = "SELECT set_config(name, '0', true) FROM pg_settings WHERE name IN ('statement_timeout', 'transaction_timeout')"

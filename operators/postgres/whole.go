@@ -23,14 +23,30 @@ func (k *consumer) applyWhole(ctx context.Context, b *batch, p *program, source 
 	}
 	b.encode(p, source, k.indexes)
 	defer b.release()
-	done, err := k.inTurn(ctx, k.conn, b, b.schedule())
+	done, err := k.applyBeforeParents(ctx, b)
 	if err != nil {
 		return nil, err
 	}
 	if k.mode.single && len(done.rejects) > 0 {
 		return nil, fmt.Errorf("%s. Inserter is all or nothing, so it was rolled back; mend the record, or use Update or Stream to keep it as a reject", done.rejects[0].Reject)
 	}
+	k.numbering.note(b, done)
 	return k.account(ctx, k.conn, next, done, end)
+}
+
+// commitAll ends Inserter's transaction.
+func (k *consumer) commitAll(ctx context.Context) error {
+	err := k.parents.check(ctx, k.conn)
+	if sqlState(err) == codeForeignKey {
+		return fmt.Errorf("%w. Inserter is all or nothing, so it was rolled back; mend the input, or use Update with CommitMode = 'End' to keep such records as rejects", err)
+	}
+	if err == nil {
+		err = k.numbering.finish(ctx, k.conn, k.sink.Run.Log)
+	}
+	if err != nil {
+		return err
+	}
+	return k.commit(ctx, k.conn, k.pending)
 }
 
 func (k *consumer) insertAll(ctx context.Context, blocks <-chan *operators.Block) error {
@@ -42,6 +58,9 @@ func (k *consumer) insertAll(ctx context.Context, blocks <-chan *operators.Block
 		}
 		if k.pending == nil {
 			if err := k.begin(ctx, k.conn, k.whole); err != nil {
+				return err
+			}
+			if err := k.findParents(ctx); err != nil {
 				return err
 			}
 			k.pending = k.standing()
@@ -114,10 +133,23 @@ func (k *consumer) publish(ctx context.Context) error {
 	return cmp.Or(k.commit(ctx, k.conn, next, k.dropStaged(next[0])), failure)
 }
 
-func (k *consumer) applyStaged(ctx context.Context) ([]entry, error) {
+// applyStaged leaves its transaction open.
+func (k *consumer) applyStaged(ctx context.Context) (next []entry, err error) {
 	if err := k.begin(ctx, k.conn, k.whole); err != nil {
 		return nil, err
 	}
+	err = k.untilParentsHold(ctx, func() (err error) {
+		next, err = k.applyBlocks(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return next, k.numbering.finish(ctx, k.conn, k.sink.Run.Log)
+}
+
+func (k *consumer) applyBlocks(ctx context.Context) ([]entry, error) {
+	clear(k.numbering)
 	next := k.standing()
 	first := next[0]
 	shapes := map[string]*operators.Shape{}
