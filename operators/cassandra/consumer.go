@@ -28,6 +28,8 @@ type consumer struct {
 	progress *progress
 	encoder  encoder
 	window   *window
+	// whole is the program for rows that have every column.
+	whole *program
 	// program is for rows of shape.
 	program *program
 	shape   *operators.Shape
@@ -163,7 +165,8 @@ func (c *consumer) start(ctx context.Context, columns []operators.Column) error 
 	if err != nil {
 		return err
 	}
-	marks, err := markTables(ctx, c.catalog.session, p.tables)
+	c.whole = p
+	marks, err := markTables(ctx, c.catalog.session, p, witnesses)
 	if err != nil {
 		return err
 	}
@@ -173,6 +176,12 @@ func (c *consumer) start(ctx context.Context, columns []operators.Column) error 
 		}
 	}
 	return c.reposition(ctx, func() {
+		// Sent again with their old timestamps, the first records would be hidden by the drop.
+		for i, mark := range c.progress.detail.Tables {
+			if i < len(marks) && mark.lostColumn(marks[i]) != "" {
+				c.progress.detail.Spans = nil
+			}
+		}
 		c.progress.detail.Tables, c.progress.position.Tables = marks, markNames(marks)
 	})
 }
@@ -180,6 +189,9 @@ func (c *consumer) start(ctx context.Context, columns []operators.Column) error 
 func (c *consumer) Finish(ctx context.Context) error {
 	position, _ := c.progress.snapshot()
 	if err := c.guard.AdmitEnd([]checkpoint.Counts{position.Counts}); err != nil {
+		return c.conclude(ctx, err)
+	}
+	if err := c.watchTables(ctx, witnesses); err != nil {
 		return c.conclude(ctx, err)
 	}
 	return c.progress.update(ctx, func() error {

@@ -3,6 +3,7 @@ package cassandra
 import (
 	"context"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ type tableMark struct {
 	ID   string `json:"id"`
 	// Truncated holds, by node, the record of the last TRUNCATE, which each node keeps for itself.
 	Truncated map[string]string `json:"truncated,omitempty"`
+	// Dropped holds when each column that the step names was last dropped, or 0. A
+	// column of that name that is added again hides all that was written before.
+	Dropped map[string]int64 `json:"dropped,omitempty"`
 	// Filled means that rows were inserted which the step itself never removes.
 	Filled bool `json:"filled,omitempty"`
 }
@@ -23,10 +27,26 @@ type tableMark struct {
 // witnesses is how many times a node is asked. The driver takes the nodes in turn.
 const witnesses = 5
 
-func markTables(ctx context.Context, session *cql.Session, tables []*table) ([]tableMark, error) {
-	marks := make([]tableMark, len(tables))
-	for i, t := range tables {
-		marks[i] = tableMark{Name: t.name.String(), ID: t.id, Truncated: map[string]string{}}
+func markTables(ctx context.Context, session *cql.Session, p *program, witnesses int) ([]tableMark, error) {
+	marks := make([]tableMark, len(p.tables))
+	for i, t := range p.tables {
+		marks[i] = tableMark{Name: t.name.String(), ID: t.id, Truncated: map[string]string{}, Dropped: map[string]int64{}}
+		for _, c := range t.columns {
+			if p.names(t, c.name) {
+				marks[i].Dropped[c.name] = 0
+			}
+		}
+		var name string
+		var when int64
+		err := session.Query(ctx, "SELECT column_name, dropped_time FROM system_schema.dropped_columns WHERE keyspace_name = ? AND table_name = ?",
+			t.name.keyspace, t.name.table).Each(func() {
+			if p.names(t, name) {
+				marks[i].Dropped[name] = when
+			}
+		}, &name, &when)
+		if err != nil {
+			return nil, err
+		}
 	}
 	for range witnesses {
 		var node string
@@ -53,6 +73,9 @@ func verifyTables(ctx context.Context, session *cql.Session, tables []*table, no
 		if mark.ID != now[i].ID {
 			return operators.Refuse("table %s was recreated since the step applied records to it, or this is another cluster. %s", mark.Name, waysOut)
 		}
+		if column := mark.lostColumn(now[i]); column != "" {
+			return operators.Refuse("column %s of table %s was dropped since the step applied records to it. %s", column, mark.Name, waysOut)
+		}
 		emptied, err := wasEmptied(ctx, session, tables[i], now[i], mark)
 		if err != nil {
 			return err
@@ -65,11 +88,56 @@ func verifyTables(ctx context.Context, session *cql.Session, tables []*table, no
 	return nil
 }
 
-func wasEmptied(ctx context.Context, session *cql.Session, t *table, now, before tableMark) (bool, error) {
-	for node, was := range before.Truncated {
-		if is, asked := now.Truncated[node]; asked && is != was {
-			return true, nil
+func (m tableMark) lostColumn(now tableMark) string {
+	for name, was := range m.Dropped {
+		if is, named := now.Dropped[name]; named && is != was {
+			return name
 		}
+	}
+	return ""
+}
+
+func (m tableMark) truncatedSince(now tableMark) bool {
+	for node, was := range m.Truncated {
+		if is, asked := now.Truncated[node]; asked && is != was {
+			return true
+		}
+	}
+	return false
+}
+
+// watchTables fails if what the attempt has written is gone. It comes before the
+// position moves, since inputs are archived behind the position.
+func (c *consumer) watchTables(ctx context.Context, witnesses int) error {
+	session, before := c.catalog.session, c.progress.marks()
+	now, err := markTables(ctx, session, c.whole, witnesses)
+	if err != nil {
+		return err
+	}
+	for i, t := range c.whole.tables {
+		found, err := findTable(ctx, session, t.name)
+		if err != nil {
+			return err
+		}
+		var change string
+		switch column := before[i].lostColumn(now[i]); {
+		case found == nil || found.id != t.id:
+			change = "was dropped"
+		case before[i].truncatedSince(now[i]):
+			change = "was truncated"
+		case column != "":
+			change = "had its column " + column + " dropped"
+		default:
+			continue
+		}
+		return fmt.Errorf("table %s %s during the load, so what was written before is gone. %s", t.name, change, waysOut)
+	}
+	return nil
+}
+
+func wasEmptied(ctx context.Context, session *cql.Session, t *table, now, before tableMark) (bool, error) {
+	if before.truncatedSince(now) {
+		return true, nil
 	}
 	if !before.Filled {
 		return false, nil

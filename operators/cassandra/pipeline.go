@@ -204,6 +204,10 @@ func (c *consumer) settle(ctx context.Context, f *flight) error {
 	if f.encoded == nil {
 		return f.stop
 	}
+	// Every node takes part in a TRUNCATE, so one is enough to ask.
+	if err := c.watchTables(ctx, 1); err != nil {
+		return err
+	}
 	if err := c.addRefusals(ctx, f); err != nil {
 		return err
 	}

@@ -213,6 +213,13 @@ func (p *program) writesList() bool {
 	return slices.ContainsFunc(p.all, func(s *statement) bool { return s.writesList })
 }
 
+// names reports whether a statement on the table may write the column.
+func (p *program) names(t *table, column string) bool {
+	return slices.ContainsFunc(p.all, func(s *statement) bool {
+		return s.target == t && slices.ContainsFunc(s.tokens, func(word token) bool { return word.name() == column || word.is("JSON") })
+	})
+}
+
 // keepsRows reports whether nothing that the step does can leave the table empty again.
 func (p *program) keepsRows(t *table) bool {
 	return !t.expires && !slices.ContainsFunc(p.all, func(s *statement) bool {

@@ -130,6 +130,12 @@ func (p *progress) snapshot() (position checkpoint.Position, clock int64) {
 	return p.position, p.detail.Clock
 }
 
+func (p *progress) marks() []tableMark {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.detail.Tables)
+}
+
 // take gives out n timestamps and returns the first. The caller holds mu.
 func (p *progress) take(n int64) int64 {
 	first := max(time.Now().UnixMicro(), p.detail.Clock)
