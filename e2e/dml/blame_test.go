@@ -60,8 +60,9 @@ func TestWidestTable(t *testing.T) {
 	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY, "+strings.Join(columns, ", ")+", CHECK (c1599 > 0))")
 	r.Write("a.jsonl", `{"id":1,"c1":1}`+"\n"+`{"id":2,"c1599":0}`+"\n"+`{"id":1,"c1599":2}`+"\n")
 	r.Run("load", "a.jsonl", "-t", "t", "--upsert").Exits(4)
-	r.Write("b.jsonl", `{"id":3,"c900":3}`+"\n")
-	r.Run("load", "b.jsonl", "-t", "t").Exits(0)
-	r.has("SELECT id, c1, c900, c1599 FROM t ORDER BY 1", "1|1|7|2", "3|7|3|7")
+	// With no reject, these go a set at a time.
+	r.Write("b.jsonl", `{"id":3,"c900":3}`+"\n"+`{"id":1,"c900":null}`+"\n"+`{"id":4,"c1":4}`+"\n")
+	r.Run("load", "b.jsonl", "-t", "t", "--upsert").Exits(0)
+	r.has("SELECT id, c1, c900, c1599 FROM t ORDER BY 1", "1|1|NULL|2", "3|7|3|7", "4|4|7|7")
 	r.rejected("2|23514")
 }

@@ -14,6 +14,7 @@ func TestUpsertThatRacesOtherWritersStillUpserts(t *testing.T) {
 		"a set, ignoring":     {keyed, addOrInsert + " IGNORE DUPLICATE ROWS", "theirs+"},
 		"row by row":          {keyed + trigger, addOrInsert, "theirs+"},
 		"row by row ignoring": {keyed + trigger, addOrInsert + " IGNORE DUPLICATE ROWS", "theirs+"},
+		"two keys":            {"CREATE TABLE t (k int, v text); CREATE UNIQUE INDEX ON t ((-k)); ALTER TABLE t ADD PRIMARY KEY (k), ADD UNIQUE (v, k)", addOrInsert, "theirs+"},
 		"ELSE INSERT":         {keyed, "'UPDATE t SET v = v || :v WHERE k = :k ELSE INSERT INTO t VALUES (:k, :v)'", "theirs+"},
 		"NOT EXISTS":          {keyed, "'INSERT INTO t SELECT :k, :v WHERE NOT EXISTS (SELECT FROM t WHERE k = :k)'", "theirs"},
 	} {

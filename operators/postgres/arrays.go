@@ -43,7 +43,11 @@ func (a *array) addBytes(value []byte) {
 
 // unnest binds the array and returns the select-list item that yields it.
 func (b *query) unnest(a *array, name string) string {
-	return fmt.Sprintf("pg_catalog.unnest(%s::%s[]) AS %s", b.bind(a.data, 0, binaryFormat), a.element, name)
+	return "pg_catalog.unnest(" + b.bindArray(a) + ") AS " + name
+}
+
+func (b *query) bindArray(a *array) string {
+	return b.bind(a.data, 0, binaryFormat) + "::" + a.element + "[]"
 }
 
 // asText reports whether a param travels as text and is cast on the server.
@@ -64,6 +68,14 @@ func paramName(a *action, i int) string { return fmt.Sprintf("loader_%d_%d", a.i
 // unnestParams binds some of an action's params for the units, NULL for those
 // of other actions. With asBytes, text goes as bytes that no encoding refuses.
 func (b *batch) unnestParams(into *query, a *action, params []int, units []unit, asBytes bool) []string {
+	items := make([]string, len(params))
+	for i, array := range b.arrays(a, params, units, asBytes) {
+		items[i] = into.unnest(array, paramName(a, params[i]))
+	}
+	return items
+}
+
+func (b *batch) arrays(a *action, params []int, units []unit, asBytes bool) []*array {
 	// The first unit's values stand for the size of all.
 	var cells [][]byte
 	if first := slices.IndexFunc(units, func(u unit) bool { return int(u.action) == a.id }); first >= 0 {
@@ -96,11 +108,11 @@ func (b *batch) unnestParams(into *query, a *action, params []int, units []unit,
 			arrays[i].data = append(arrays[i].data, cell...)
 		}
 	}
-	items := make([]string, len(params))
-	for i, param := range params {
-		items[i] = into.unnest(arrays[i], paramName(a, param))
-	}
-	return items
+	return arrays
+}
+
+func (a *action) withoutFlags(params []int) []int {
+	return slices.DeleteFunc(slices.Clone(params), func(param int) bool { return a.params[param].flag })
 }
 
 // overRows returns the statement applied to all the units at once. Its source
@@ -109,12 +121,25 @@ func (b *batch) unnestParams(into *query, a *action, params []int, units []unit,
 func (b *batch) overRows(a *action, s *statement, units []unit, announce bool) query {
 	var over query
 	params := slices.Compact(slices.Sorted(slices.Values(s.params)))
+	// A flag can do without a place in the select list: it has a fixed width and is never NULL, so a subscript finds it at once.
+	flags := map[int]string{}
+	if len(params) >= mostColumns {
+		all := params
+		params = a.withoutFlags(all)
+		all = slices.DeleteFunc(all, func(param int) bool { return !a.params[param].flag })
+		for i, array := range b.arrays(a, all, units, false) {
+			flags[all[i]] = "((" + over.bindArray(array) + ")[loader_in.loader_n + 1])"
+		}
+	}
 	items := append(b.unnestParams(&over, a, params, units, false), fmt.Sprintf("pg_catalog.generate_series(0, %d) AS loader_n", len(units)-1))
 	source := "(SELECT " + strings.Join(items, ", ") + ") loader_in"
 	if announce {
 		source = "(SELECT * FROM " + source + " WHERE pg_catalog.set_config('loader.n', loader_n::text, true) IS NOT NULL) loader_in"
 	}
 	over.sql = s.OverRows(source, func(field int) string {
+		if flag, apart := flags[s.params[field]]; apart {
+			return flag
+		}
 		return b.typed(a, s.params[field], "loader_in."+paramName(a, s.params[field]))
 	})
 	return over

@@ -58,6 +58,7 @@ type column struct {
 }
 
 type unique struct {
+	Name string
 	// Columns are the plain key columns. Partial means that there is more to it: an expression or predicate.
 	Columns                                 []string
 	Primary, Partial, Exclusion, Deferrable bool
@@ -96,7 +97,8 @@ SELECT json_build_object('OID', t.oid::bigint, 'Name', format('%I.%I', t.nspname
           (SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = atttypid)) END,
       'Loose', EXISTS (SELECT FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic)) ORDER BY attnum)
     FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped),
-  'Uniques', (SELECT json_agg(json_build_object('Primary', indisprimary AND indrelid = t.oid, 'Exclusion', indisexclusion, 'Deferrable', NOT indimmediate,
+  'Uniques', (SELECT json_agg(json_build_object('Name', (SELECT relname FROM pg_class WHERE oid = indexrelid),
+      'Primary', indisprimary AND indrelid = t.oid, 'Exclusion', indisexclusion, 'Deferrable', NOT indimmediate,
       'Local', indrelid <> t.oid AND t.relkind = 'p',
       'Partial', indexprs IS NOT NULL OR indpred IS NOT NULL
         OR EXISTS (SELECT FROM pg_collation WHERE oid = ANY (indcollation) AND NOT collisdeterministic)

@@ -224,7 +224,7 @@ func (k *checker) transaction(group operators.Group, statements []placed) {
 		last := i == len(statements)-1
 		if s.Drops && listed.anywhere[codeUndefinedTable] && !strings.Contains(s.Canonical(), " if exists ") &&
 			slices.ContainsFunc(statements[i+1:], func(later placed) bool { return later.Verb != sqltext.Commit }) {
-			k.faultAt(s, s.Offset, "if there is nothing to drop, ErrorList passes over this whole group, and the statements after the DROP do not run; "+
+			k.faultAt(s, s.Offset, "if there is nothing to drop, the script passes over this whole group, and the statements after the DROP do not run; "+
 				"write IF EXISTS, or give the DROP a group of its own").Warning = true
 		}
 		switch {

@@ -181,7 +181,7 @@ func (i index) build(ctx context.Context, c *conn, log *slog.Logger) error {
 		return err
 	case sqlState(err) == codeUndefinedColumn:
 		// Dropping the column would have dropped the index too.
-		i.giveUp(log, fmt.Sprintf("a column of it is gone: %v", err))
+		i.giveUp(log, fmt.Sprintf("a column of it was dropped or renamed: %v", err))
 		return nil
 	}
 	return &unbuiltError{i, err}

@@ -87,7 +87,7 @@ func (a *action) simple() bool {
 			return false
 		}
 		// A set comes from one select list, which also numbers its rows.
-		if len(s.params) >= mostColumns {
+		if len(a.withoutFlags(s.params)) >= mostColumns {
 			return false
 		}
 	}

@@ -50,6 +50,30 @@ END`
 // raceTries is how often a record is applied before its duplicate is believed; see statement.races.
 const raceTries = 3
 
+const getConstraint = "GET STACKED DIAGNOSTICS loader_constraint = CONSTRAINT_NAME;"
+
+// mayHaveRaced is the condition under which a statement's duplicate is tried again.
+// The server fills a table's indexes in order. So a row that fails in one after
+// the index of an upsert's key has met no row with that key, and is a true duplicate.
+func mayHaveRaced(a *action, i int) string {
+	condition := fmt.Sprintf("loader_try < %d", raceTries)
+	if i == 0 || !a.statements[i-1].upserts || a.statements[i-1].Simple == nil || a.statements[i-1].table != a.statements[i].table {
+		return condition
+	}
+	var key []string
+	for _, term := range a.statements[i-1].Simple.Keys {
+		key = append(key, term.Column)
+	}
+	afterKey := false
+	for _, u := range a.statements[i].table.Uniques {
+		if afterKey && !u.Local {
+			condition += " AND loader_constraint <> '" + strings.ReplaceAll(u.Name, "'", "''") + "'"
+		}
+		afterKey = afterKey || !u.Partial && !u.Exclusion && !u.Deferrable && !u.Local && subset(u.Columns, key)
+	}
+	return condition
+}
+
 func (l *loop) sql() string {
 	rowSecurity := false
 	var racing []string
@@ -63,7 +87,7 @@ func (l *loop) sql() string {
 		for n, s := range a.statements {
 			rowSecurity = rowSecurity || s.table != nil && s.table.RowSecurity
 			if s.races {
-				racing = append(racing, fmt.Sprintf("(%d, %d)", a.id, n))
+				racing = append(racing, fmt.Sprintf("loader_row0.action = %d AND loader_statement = %d AND %s", a.id, n, mayHaveRaced(a, n)))
 			}
 		}
 	}
@@ -77,11 +101,10 @@ func (l *loop) sql() string {
 	fetch += "EXIT WHEN NOT FOUND; loader_unit := loader_unit + 1;"
 	if l.careful {
 		// OTHERS leaves out an ASSERT.
-		l.printf("EXCEPTION WHEN OTHERS OR assert_failure THEN")
+		l.printf("EXCEPTION WHEN OTHERS OR assert_failure THEN %s", getConstraint)
 		if racing != nil {
 			fetch = "IF loader_again THEN loader_again := false; loader_try := loader_try + 1; ELSE " + fetch + " loader_try := 1; END IF;"
-			l.printf("IF SQLSTATE IN ('%s', '%s') AND loader_try < %d AND (loader_row0.action, loader_statement) IN (%s) THEN loader_again := true; CONTINUE; END IF;",
-				codeUnique, codeExclusion, raceTries, strings.Join(racing, ", "))
+			l.printf("IF SQLSTATE IN ('%s', '%s') AND (%s) THEN loader_again := true; CONTINUE; END IF;", codeUnique, codeExclusion, strings.Join(racing, " OR "))
 		}
 		l.rejectOrRaise(rowSecurity)
 	}
@@ -104,7 +127,7 @@ func (l *loop) rejectOrRaise(rowSecurity bool) {
 		l.printf("GET STACKED DIAGNOSTICS loader_place = PG_EXCEPTION_CONTEXT;")
 		l.printf(`IF NOT pg_catalog.current_setting('loader.blamed')::jsonb ? (SQLSTATE || pg_catalog.split_part(loader_place, E'\n', 1)) THEN RAISE; END IF; END IF;`)
 	}
-	l.printf("GET STACKED DIAGNOSTICS loader_column = COLUMN_NAME, loader_detail = PG_EXCEPTION_DETAIL, loader_constraint = CONSTRAINT_NAME;")
+	l.printf("GET STACKED DIAGNOSTICS loader_column = COLUMN_NAME, loader_detail = PG_EXCEPTION_DETAIL;")
 	l.printf("%s loader_param := -1;", addVerdict("SQLSTATE",
 		", 'Column', loader_column, 'Message', left(SQLERRM, 500), 'Detail', left(loader_detail, 500), 'Constraint', loader_constraint"))
 }
@@ -197,7 +220,7 @@ func (l *loop) statement(a *action, i int, s *statement, rows string) {
 	if s.duplicate == operators.Ignore && l.careful {
 		l.printf("EXCEPTION WHEN unique_violation OR exclusion_violation THEN %s := 0;", rows)
 		if s.races {
-			l.printf("IF loader_try < %d THEN RAISE; END IF;", raceTries)
+			l.printf("%s IF %s THEN RAISE; END IF;", getConstraint, mayHaveRaced(a, i))
 		}
 	}
 	l.printf("END;")

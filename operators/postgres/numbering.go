@@ -183,7 +183,7 @@ func (n numbering) advance(ctx context.Context, c *conn, log *slog.Logger, last 
 		}
 		stuck := l.ask && last
 		if l.farthest != l.passed && l.MayMove {
-			queries = append(queries, l.sequence.advance(*l.farthest)...)
+			queries = append(queries, l.sequence.advance(*l.farthest, l.passed)...)
 		} else if l.farthest != l.passed && !stuck {
 			if stuck, err = l.mayBeBehind(ctx, c, *l.farthest); err != nil {
 				return nil, err

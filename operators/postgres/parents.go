@@ -135,7 +135,11 @@ func (p *parents) alterations(to string) (queries []query) {
 
 func (k *consumer) deferKeys(ctx context.Context) error {
 	p := &k.parents
-	queries := append(p.alterations("DEFERRABLE"), q("SET CONSTRAINTS ALL DEFERRED"))
+	queries := p.alterations("DEFERRABLE")
+	if queries != nil {
+		k.sink.Run.Log.Info("Deferring foreign keys that are not DEFERRABLE, for children that come before their parents. Their tables are locked until the commit.")
+	}
+	queries = append(queries, q("SET CONSTRAINTS ALL DEFERRED"))
 	if len(p.Immediate) > 0 {
 		queries = append(queries, q("SET CONSTRAINTS "+strings.Join(p.Immediate, ", ")+" IMMEDIATE"))
 	}

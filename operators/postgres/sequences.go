@@ -108,7 +108,13 @@ const nearby = 100
 // advance returns the queries that take the sequence past a value, keeping to
 // its steps. setval could go backwards if others took values between the look
 // and the move. So a short way is gone by nextval, and loaders take turns.
-func (s sequence) advance(value int64) []query {
+// passed, if known, is a value that it is past already.
+func (s sequence) advance(value int64, passed *int64) []query {
+	// A short transaction is spared the planning of the general form.
+	if passed != nil && s.MayRead && s.Cache == 1 && (float64(value)-float64(*passed))/float64(s.Step) < nearby {
+		return []query{q("SELECT pg_catalog.nextval($1::oid) FROM "+s.Name+", pg_catalog.generate_series(last_value, $2, $3) n "+
+			"WHERE n <> last_value OR NOT is_called LIMIT $4", s.OID, value, s.Step, 100*nearby)}
+	}
 	next := "SELECT pg_catalog.nextval($1::oid)::numeric"
 	move := "pg_catalog.setval($1::oid, (next + (steps - 1) * $3::bigint)::bigint)"
 	if s.MayRead {

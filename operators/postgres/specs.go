@@ -93,7 +93,7 @@ func withCommon(own ...[]operators.Attr) []operators.Attr {
 
 var errorListAttr = operators.Attr{
 	Name: "ErrorList", Kind: operators.List,
-	Doc: "Failures to pass over in a step without records: SQLSTATEs, or Teradata's codes such as 3807.",
+	Doc: "Failures that roll back their group and let a step without records go on: SQLSTATEs, or Teradata's codes such as 3807.",
 }
 
 var specs = func() []*operators.Spec {
