@@ -162,8 +162,12 @@ func TestCastFieldKeepsItsCastAsKeyAndAsValue(t *testing.T) {
 
 func TestRecordsThatReferToEachOtherNeedTheirOrder(t *testing.T) {
 	everyWay(t, "CREATE TABLE t (k int PRIMARY KEY, parent int REFERENCES t DEFERRABLE INITIALLY DEFERRED)", func(r *rig, way string) {
-		r.job("k parent", "$INSERT 't'", "1|", "2|3", "3|1", "4|4").run(4, way)
-		r.rejected("2|23503")
+		r.job("k parent", "$INSERT 't'", "1|", "2|3", "3|1", "4|4", "5|9").run(4, way)
+		if way == ways["End"] { // which checks the key at its one commit
+			r.rejected("5|23503")
+		} else {
+			r.rejected("2|23503", "5|23503")
+		}
 	})
 }
 

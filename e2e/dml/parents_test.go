@@ -38,6 +38,40 @@ func TestChildMayComeBeforeItsParentInOneTransaction(t *testing.T) {
 	}
 }
 
+func TestPlainKeyTakesWhatCopyTakesFromAnyRoleBesideAReader(t *testing.T) {
+	t.Parallel()
+	for way, exit := range map[string]int{atEnd: 4, "Op='$INSERTER'": 0} {
+		t.Run(way, func(t *testing.T) {
+			r := newRig(t, "CREATE TABLE t (k serial PRIMARY KEY, v int REFERENCES t)")
+			r.as("", ownSchema+"GRANT INSERT ON t TO ROLE_; GRANT ALL ON t_k_seq TO ROLE_")
+			r.hold("SELECT FROM t")
+			records := slices.Concat(numbers(1, 4100, "%d|"), numbers(4101, 8999, "%d|9000"), []string{"9000|8999"})
+			if exit == 4 {
+				records = append(records, "x|1")
+			}
+			if got := r.job("k v", insertKV, records...).run(exit, way).Summary(); got.Applied != 9000 {
+				t.Errorf("applied %d", got.Applied)
+			}
+			r.has("SELECT count(*), count(v), nextval('t_k_seq') FROM t", "9000|4900|9001")
+		})
+	}
+}
+
+func TestParentInAFileWithOtherColumns(t *testing.T) {
+	t.Parallel()
+	for _, way := range []string{atEnd, "Op='$INSERTER'"} {
+		t.Run(way, func(t *testing.T) {
+			r := newRig(t, trees["plain"])
+			r.Write("a.csv", "k,v\n1,2\n")
+			r.Write("b.csv", "k\n2\n")
+			r.Write("job.tpt", `DEFINE JOB j (SET Op = '$UPDATE'; APPLY $INSERT 't' TO OPERATOR (@Op)
+			  SELECT * FROM OPERATOR ($FILE_READER ATTR (FileName = '*.csv', Format = 'CSV')););`)
+			r.run(0, way)
+			r.has("TABLE t ORDER BY 1", "1|2", "2|NULL")
+		})
+	}
+}
+
 func TestParentThatNeverComes(t *testing.T) {
 	t.Parallel()
 	for name, ddl := range trees {
@@ -127,11 +161,11 @@ func TestKeysThatCannotWaitAreCheckedAfterEachRecord(t *testing.T) {
 	t.Run("a plain key of another role's", func(t *testing.T) {
 		r := newRig(t, trees["plain"])
 		r.as("", ownSchema+"GRANT ALL ON t TO ROLE_")
-		advice := r.job("k v", insertKV, "1|2", "2|").run(4, atEnd).Output()
+		advice := r.job("k v", insertKV, "1|2", "2|", "2|").run(4, atEnd).Says("checked after each record").Output()
 		_, advice, _ = strings.Cut(advice, "owner run: ")
 		advice, _, _ = strings.Cut(advice, ";")
 		r.db.Exec(advice)
-		r.input("3|4", "4|").run(0, atEnd)
+		r.input("3|4", "4|", "4|").run(4, atEnd)
 		r.has("SELECT k FROM t ORDER BY 1", "2", "3", "4")
 	})
 }

@@ -71,6 +71,19 @@ func TestExportsSettingsReachNoOtherClient(t *testing.T) {
 	r.has("SELECT current_user, current_setting('work_mem'), current_setting('statement_timeout')", "postgres|4MB|0")
 }
 
+func TestPlainRoleBehindAPoolerLeavesAloneWhatItMayNotSet(t *testing.T) {
+	t.Parallel()
+	db := pgtest.NewDatabase(t)
+	role := db.Name + "_role"
+	db.Exec(meddling + "; CREATE ROLE " + role + " LOGIN; GRANT ALL ON SCHEMA public TO " + role + "; GRANT ALL ON watched TO " + role + `;
+	  CREATE FUNCTION peek() RETURNS text LANGUAGE sql AS $$ SELECT current_setting('plpgsql.variable_conflict') $$`)
+	r := rigOn(t, db.PgBouncer(map[string]string{"default_pool_size": "1", "auth_user": "postgres"}), "")
+	r.Env = append(r.Env, "PGUSER="+role)
+	r.job("k v", "$INSERT 'watched'", "1|a", "2|b").run(0, "CommitMode='Row'")
+	r.ddl("INSERT INTO watched SELECT 3, current_user || current_setting('statement_timeout')").run(0)
+	r.has("SELECT v FROM watched WHERE k = 3", role+"0")
+}
+
 func TestSettingsHoldWithinAStepBehindAPooler(t *testing.T) {
 	r, role := pooledRig(t, committing+`; CREATE FUNCTION enter() RETURNS text LANGUAGE sql
 	  AS $$ SELECT set_config('app.tenant', 'é', false) || set_config('statement_timeout', '54321', false) $$`)

@@ -73,6 +73,16 @@ func TestSequenceIsRightWhenAStepStopsMidway(t *testing.T) {
 	}
 }
 
+func TestRecordWithoutANumberDoesNotGetAnEarlierRecords(t *testing.T) {
+	everyWay(t, serial, func(r *rig, way string) {
+		const either = "CASE WHEN k IS NULL THEN 'INSERT INTO t (v) VALUES (:v)' ELSE " + insertKV + " END"
+		r.job("k v", either, "1|a", "|b", "3|c", "4|d", "|e", "|f").run(0, way)
+		r.Write("a.jsonl", `{"k":8,"v":"g"}`+"\n"+`{"k":9,"v":"h"}`+"\n"+`{"v":"i"}`+"\n"+`{"v":"j"}`+"\n")
+		r.Run("load", "a.jsonl", "-t", "t").Exits(0)
+		r.has("SELECT count(*) FROM t", "10")
+	})
+}
+
 func TestSQLStepAdvancesSequences(t *testing.T) {
 	r := newRig(t, serial)
 	r.ddl("INSERT INTO t SELECT generate_series(1, 5), 'a'", "INSERT INTO t (v) VALUES ('b')", "UPDATE t SET k = 70 WHERE k = 6",

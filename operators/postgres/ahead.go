@@ -38,6 +38,12 @@ func (p *pipeline) workAhead(ctx context.Context, c *conn, f *flight, b *batch) 
 			taken = append(taken, earlier.plan.keys)
 		}
 	}
+	// See makeWay, which is for the block whose turn it is.
+	for _, sequence := range f.numbers.drawn {
+		if _, given := p.given.Load(sequence); given {
+			return nil, nil
+		}
+	}
 	for _, keys := range taken {
 		for i := range b.units {
 			if _, found := keys[b.units[i].key]; found {

@@ -70,8 +70,8 @@ func (c *conn) run(ctx context.Context, queries ...query) ([]*pgconn.Result, err
 		batch.ExecParams(query.sql, query.values, query.oids, query.formats, nil)
 	}
 	results, err := c.pg.ExecBatch(ctx, &batch).ReadAll()
-	if err == nil && restores && c.session.keeps {
-		err = c.keepSession(results[asked].Rows[0][0])
+	if err == nil && restores {
+		err = c.keepSession(results[asked:])
 	}
 	if c.pg.TxStatus() == 'I' {
 		c.session.found = nil

@@ -38,6 +38,7 @@ type consumer struct {
 	// pending are the positions that Inserter's open transaction would commit.
 	pending   []entry
 	parents   parents
+	gathered  *oneCopy
 	numbering numbering
 	// narrowIndexes means that a wide row could keep an owed index from being built.
 	narrowIndexes atomic.Bool
@@ -75,6 +76,7 @@ func openConsumer(ctx context.Context, sink operators.Sink) (operators.Consumer,
 }
 
 func (k *consumer) Close() error {
+	k.dropGathered()
 	k.conn.close()
 	return nil
 }

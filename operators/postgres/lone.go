@@ -72,8 +72,8 @@ func (c *conn) outside(ctx context.Context, last []query, statement, tidy query)
 	if err = cmp.Or(err, pipeline.Close()); err != nil {
 		return nil, c.classify(ctx, cmp.Or(failure, err))
 	}
-	if c.session.found != nil && c.session.keeps {
-		err = c.keepSession(results[0].Rows[0][0])
+	if c.session.found != nil {
+		err = c.keepSession(results)
 	}
 	c.session.found = nil
 	return c.classify(ctx, failure), err

@@ -22,34 +22,40 @@ type numberedColumn struct {
 	sequence
 	// param holds the values, or is -1 if only the server knows them.
 	param int
+	// optional means that a record which lacks the field takes the sequence's next value.
+	optional bool
 }
 
-// numberedColumns needs the statement's params to be bound.
-func (k *compiler) numberedColumns(ctx context.Context, a *action, s *statement) (columns []numberedColumn, err error) {
+// planNumbering needs the statement's params to be bound.
+func (k *compiler) planNumbering(ctx context.Context, a *action, s *statement) error {
 	for _, write := range s.Writes() {
 		name, err := k.conn.link.qualify(write.Table)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		sequences, known := k.catalog.sequences[name]
 		if !known {
 			if sequences, err = sequencesOf(ctx, k.conn, name); err != nil {
-				return nil, err
+				return err
 			}
 			k.catalog.sequences[name] = sequences
 		}
 		for _, seq := range sequences {
 			if !write.Gives(seq.Column, seq.Place) {
+				if s.Verb != sqltext.Update {
+					s.draws = append(s.draws, seq.OID)
+				}
 				continue
 			}
 			param := s.stores(seq.Column)
 			if s.Simple == nil || param < 0 || !slices.Contains([]uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID}, a.params[param].encoder.Wire()) {
 				param = -1
 			}
-			columns = append(columns, numberedColumn{seq, param})
+			optional := slices.ContainsFunc(s.pairs, func(p pairing) bool { return p.column.Name == seq.Column && p.flag != "" })
+			s.numbered = append(s.numbered, numberedColumn{seq, param, optional && s.Verb == sqltext.Insert})
 		}
 	}
-	return columns, nil
+	return nil
 }
 
 // numbering is how far sequences have yet to be advanced. Only the block whose turn it is may use it.
@@ -108,7 +114,7 @@ func (n numbering) note(b *batch, done outcome) {
 					continue
 				}
 				l.askLast = l.askLast || s.table.Opaque && l.Readable // a trigger may store another value
-				if value, found := b.farthest(a, col, done.rejects); found {
+				if value, found, _ := b.farthest(a, col, done.rejects); found {
 					l.reach(value)
 				}
 			}
@@ -117,7 +123,7 @@ func (n numbering) note(b *batch, done outcome) {
 }
 
 // farthest finds the last of a column's values, in its sequence's order, among the units that were not rejected.
-func (b *batch) farthest(a *action, col numberedColumn, rejects []reject) (farthest int64, found bool) {
+func (b *batch) farthest(a *action, col numberedColumn, rejects []reject) (farthest int64, found, nulls bool) {
 	sheet := b.sheets[a.id].data
 	for _, u := range b.units {
 		for len(rejects) > 0 && (rejects[0].Index < int(u.row) || rejects[0].Index == int(u.row) && rejects[0].Target != a.target) {
@@ -139,13 +145,70 @@ func (b *batch) farthest(a *action, col numberedColumn, rejects []reject) (farth
 		case 8:
 			value = int64(binary.BigEndian.Uint64(cell[4:]))
 		default:
+			nulls = true
 			continue
 		}
 		if col.Least <= value && value <= col.Most && (!found || col.beyond(value, farthest)) {
 			farthest, found = value, true
 		}
 	}
-	return farthest, found
+	return farthest, found, nulls
+}
+
+// numbers is what a block has to do with sequences, before it is applied.
+type numbers struct {
+	// drawn are those whose next values it takes.
+	drawn []uint32
+	// given are its own values, each the farthest of a column.
+	given []givenNumber
+}
+
+type givenNumber struct {
+	sequence
+	value int64
+}
+
+func (b *batch) numbers() (found numbers) {
+	mayDraw := !b.program.every(func(s *statement) bool {
+		return s.draws == nil && !slices.ContainsFunc(s.numbered, func(col numberedColumn) bool { return col.optional })
+	})
+	for _, a := range b.program.actions {
+		for _, s := range a.statements {
+			found.drawn = append(found.drawn, s.draws...)
+			for _, col := range s.numbered {
+				if !mayDraw || col.param < 0 || b.sheets[a.id].textual[col.param] {
+					continue
+				}
+				value, some, nulls := b.farthest(a, col, nil)
+				if some {
+					found.given = append(found.given, givenNumber{col.sequence, value})
+				}
+				if nulls && col.optional {
+					found.drawn = append(found.drawn, col.OID)
+				}
+			}
+		}
+	}
+	return found
+}
+
+// makeWay advances the sequences that a block draws from before it is applied, past
+// its own values too, so that a record without a number does not get another's.
+func (k *consumer) makeWay(ctx context.Context, c *conn, block numbers) error {
+	if block.drawn == nil {
+		return nil
+	}
+	for _, given := range block.given {
+		if slices.Contains(block.drawn, given.OID) {
+			k.numbering.of(given.sequence).reach(given.value)
+		}
+	}
+	queries, err := k.numbering.advance(ctx, c, k.sink.Run.Log, false)
+	if err != nil || queries == nil {
+		return err
+	}
+	// The rollback frees the locks, and leaves the sequences where they are.
+	return c.exec(ctx, slices.Concat([]query{q("SAVEPOINT loader_way")}, queries, []query{q("ROLLBACK TO loader_way"), q("RELEASE loader_way")})...)
 }
 
 // suspect has the tables asked in the end, for what an earlier attempt left undone.
@@ -183,7 +246,7 @@ func (n numbering) advance(ctx context.Context, c *conn, log *slog.Logger, last 
 		}
 		stuck := l.ask && last
 		if l.farthest != l.passed && l.MayMove {
-			queries = append(queries, l.sequence.advance(*l.farthest, l.passed)...)
+			queries = append(queries, l.advance(*l.farthest, l.passed)...)
 		} else if l.farthest != l.passed && !stuck {
 			if stuck, err = l.mayBeBehind(ctx, c, *l.farthest); err != nil {
 				return nil, err

@@ -17,7 +17,7 @@ import (
 //
 // Records are applied with every check immediate until one breaks a foreign key
 // whose parent the step may yet write. That block is undone, those keys are
-// deferred, and they are checked at the end. If that fails, a staged load finds
+// deferred (or see oneCopy), and they are checked at the end. If that fails, a staged load finds
 // the parents that never came and applies its input again, rejecting the records
 // that name them. No record changes its place in the order.
 
@@ -46,6 +46,8 @@ type parents struct {
 	// Immediate names the other deferrable constraints.
 	Immediate []string
 	deferred  bool
+	// refused means that the rows cannot go as one COPY, since some must be rejected.
+	refused bool
 	// stepwise means that a lost parent's descendants are found one generation in each pass.
 	stepwise bool
 }
@@ -86,35 +88,51 @@ var errEarlyChild = errors.New("a child came before its parent")
 // applyBeforeParents is inTurn, but for the foreign keys that can wait.
 func (k *consumer) applyBeforeParents(ctx context.Context, b *batch) (done outcome, err error) {
 	p, c := &k.parents, k.conn
-	if len(p.Keys) > 0 && !p.deferred {
+	if len(p.Keys) > 0 && !p.deferred && k.gathered == nil {
+		gathers := !p.refused && b.copySQL() != "" && slices.ContainsFunc(p.Keys, func(key *foreignKey) bool { return key.Alter != "" })
 		err := c.attempt(ctx, func() error {
 			done, err = k.inTurn(ctx, c, b, b.schedule())
-			if err == nil && k.mayWait(done.broken) {
+			if err == nil && k.mayWait(done.broken, gathers) {
 				return errEarlyChild
 			}
 			return err
 		})
-		if !errors.Is(err, errEarlyChild) {
+		switch {
+		case !errors.Is(err, errEarlyChild):
 			return done, err
+		case gathers:
+			b.encode(b.program, b.source, b.indexes) // as it was before the server refused any
+			k.gathered, err = newOneCopy(b.copySQL())
+		default:
+			err = k.deferKeys(ctx)
 		}
-		if err := k.deferKeys(ctx); err != nil {
+		if err != nil {
 			return done, err
 		}
 	}
-	if p.deferred {
-		if err := p.barOrphans(ctx, c, b); err != nil {
-			return done, err
+	if k.gathered != nil {
+		if b.copySQL() == k.gathered.sql {
+			return k.gathered.add(b)
 		}
+		if err = k.deferKeys(ctx); err == nil {
+			err = k.sendGathered(ctx)
+		}
+	}
+	if err == nil && p.deferred {
+		err = p.barOrphans(ctx, c, b)
+	}
+	if err != nil {
+		return done, err
 	}
 	return k.inTurn(ctx, c, b, b.schedule())
 }
 
-// mayWait reports whether any of the broken keys can be deferred.
-func (k *consumer) mayWait(broken []string) (some bool) {
+// mayWait reports whether any of the broken keys can be checked later.
+func (k *consumer) mayWait(broken []string, gathers bool) (some bool) {
 	for _, key := range k.parents.Keys {
 		switch {
 		case !overlap(key.Names, broken):
-		case key.Alter == "" || key.Owner:
+		case key.Alter == "" || key.Owner || gathers:
 			some = true
 		case !key.told:
 			key.told = true
@@ -156,10 +174,11 @@ func (k *consumer) checkAtOnce(why string) {
 	k.sink.Run.Log.Warn("Checking foreign keys after each record, so a child before its parent is rejected, since " + why + ".")
 }
 
-// check makes the checks that have waited. If one fails, the transaction stands as it was.
-func (p *parents) check(ctx context.Context, c *conn) error {
-	if !p.deferred {
-		return nil
+// checkParents makes the checks that have waited. If a deferred one fails, the transaction stands as it was.
+func (k *consumer) checkParents(ctx context.Context) error {
+	p, c := &k.parents, k.conn
+	if err := k.sendGathered(ctx); err != nil || !p.deferred {
+		return err
 	}
 	if err := c.exec(ctx, q(noTimeLimit)); err != nil {
 		return err
@@ -302,7 +321,7 @@ func (k *consumer) untilParentsHold(ctx context.Context, apply func() error) err
 	for p, c := &k.parents, k.conn; ; p.deferred = false {
 		again, err := false, apply()
 		if err == nil {
-			err = p.check(ctx, c)
+			err = k.checkParents(ctx)
 		}
 		switch {
 		case err == nil:
@@ -312,6 +331,8 @@ func (k *consumer) untilParentsHold(ctx context.Context, apply func() error) err
 			for _, key := range p.Keys {
 				key.lost, p.stepwise = nil, true
 			}
+		case errors.Is(err, errCopyRefused):
+			again, p.refused = true, true
 		case sqlState(err) == codeForeignKey && p.deferred:
 			if again, err = p.findLost(ctx, c, k.whole); err != nil && !refusedRow(err) {
 				return err

@@ -41,6 +41,9 @@ type pipeline struct {
 	// working counts the blocks that may hold locks ahead of their turn.
 	working atomic.Int32
 
+	// given holds the sequences whose columns some block has had values for.
+	given sync.Map
+
 	// After work ahead is lost, the next blocks wait for their turn.
 	caution       sync.Mutex
 	penalty, wait int
@@ -54,6 +57,7 @@ type flight struct {
 	published, committed chan struct{}
 	program              *program
 	plan                 schedule
+	numbers              numbers
 	// opaque means that it may touch any row.
 	opaque bool
 	conn   *conn
@@ -146,6 +150,10 @@ func (p *pipeline) work(ctx context.Context, c *conn) error {
 		b.clashes = p.duplicates.Load()
 		b.encode(f.program, f.block, p.indexes)
 		f.opaque, f.plan = !b.bulkable(), b.schedule()
+		f.numbers = b.numbers()
+		for _, given := range f.numbers.given {
+			p.given.Store(given.OID, true)
+		}
 		close(f.published)
 		if err := p.fly(ctx, c, f, &b); err != nil {
 			return err
@@ -199,6 +207,9 @@ func (p *pipeline) commitInTurn(ctx context.Context, c *conn, block *operators.B
 	}
 	for try := 0; ; try++ {
 		if err := p.begin(ctx, c, b.program); err != nil {
+			return err
+		}
+		if err := p.makeWay(ctx, c, b.numbers()); err != nil {
 			return err
 		}
 		done, err := p.inTurn(ctx, c, b, plan)

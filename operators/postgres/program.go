@@ -60,9 +60,11 @@ type statement struct {
 	races bool
 	// looksUp marks an INSERT whose query reads tables. Unless missing rows are
 	// ignored, missed is the condition under which storing nothing rejects the record.
-	looksUp  bool
-	missed   func(value func(field int) string) string
+	looksUp bool
+	missed  func(value func(field int) string) string
+	// numbered are the columns with sequences that it gives values to; draws are the sequences of the others.
 	numbered []numberedColumn
+	draws    []uint32
 	// copySQL is set if COPY does the same; copyParams are then its columns.
 	copySQL    string
 	copyParams []int
@@ -151,7 +153,7 @@ func (k *compiler) addGroup(ctx context.Context, a *action, config operators.Con
 				return err
 			}
 		}
-		if s.numbered, err = k.numberedColumns(ctx, a, s); err != nil {
+		if err := k.planNumbering(ctx, a, s); err != nil {
 			return err
 		}
 		a.statements = append(a.statements, s)

@@ -70,5 +70,8 @@ func save(ctx context.Context, task operators.Task) error {
 	if next.Position.Saved == nil {
 		return errors.New("SAVE needs one row, and the query gives none")
 	}
+	if err := w.advanceSequences(ctx, statements[len(statements)-1].Writes()); err != nil {
+		return err
+	}
 	return w.commit(ctx, next)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Behind a pooler the backend goes to a stranger as soon as a transaction ends,
@@ -50,10 +52,28 @@ SELECT pg_catalog.json_build_object('User', session_user, 'Role', pg_catalog.cur
 
 func (c *conn) sessionState() query { return q(sessionStateSQL, c.json(c.session.custom)) }
 
+// findCustomSettings leaves out those of extensions that the role may not even read.
+func (c *conn) findCustomSettings(ctx context.Context) error {
+	var names []string
+	if err := c.scan(ctx, &names, q(customSettingsSQL, c.storable(c.session.script))); err != nil {
+		return err
+	}
+	c.session.custom = []string{}
+	for _, name := range names {
+		if err := c.exec(ctx, q("SELECT current_setting($1, true) IS NULL", name)); err == nil {
+			c.session.custom = append(c.session.custom, name)
+		} else if sqlState(err) != codeNoPrivilege {
+			return err
+		}
+	}
+	return nil
+}
+
 // setSession sends bytes, since the client's encoding may be among what was reset.
 func setSession(values map[string]string) query {
 	text, _ := json.Marshal(maps.Collect(maps.All(values))) // strings, and never null
-	set := query{sql: "SELECT pg_catalog.set_config(key, value, false) FROM pg_catalog.json_each_text(pg_catalog.convert_from($1, 'UTF8')::json)"}
+	set := query{sql: "SELECT pg_catalog.set_config(key, value, false) FROM pg_catalog.json_each_text(pg_catalog.convert_from($1, 'UTF8')::json) " +
+		"WHERE pg_catalog.current_setting(key, true) IS DISTINCT FROM value"}
 	set.bind(text, 0, binaryFormat)
 	return set
 }
@@ -65,7 +85,7 @@ func (c *conn) guardSession(ctx context.Context) ([]query, error) {
 		return nil, nil
 	}
 	if s.custom == nil {
-		if err := c.scan(ctx, &s.custom, q(customSettingsSQL, c.storable(s.script))); err != nil {
+		if err := c.findCustomSettings(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -93,20 +113,24 @@ func (c *conn) ownRole() []query {
 	return []query{setSession(map[string]string{"session_authorization": found.User}), setSession(map[string]string{"role": found.Role})}
 }
 
-// restoreSession returns the queries that follow COMMIT. If the session keeps its settings, the first gives them.
-func (c *conn) restoreSession() (queries []query) {
+// restoreSession returns the queries that follow COMMIT. The role goes first
+// and comes back last, since it may lack the right to some of the settings.
+func (c *conn) restoreSession() []query {
+	own, state := c.ownRole(), q("SELECT")
 	if c.session.keeps {
-		queries = append(queries, c.sessionState())
+		state = c.sessionState()
 	}
-	own := c.ownRole()
-	return append(queries, own[0], q("RESET ALL"), setSession(c.session.found.Settings), own[1])
+	return []query{own[0], q("SET ROLE NONE"), state, q("RESET ALL"), setSession(c.session.found.Settings), own[1]}
 }
 
-// keepSession takes the answer to the first query of restoreSession.
-func (c *conn) keepSession(state []byte) error {
+// keepSession takes the results of restoreSession.
+func (c *conn) keepSession(results []*pgconn.Result) error {
 	s := &c.session
+	if !s.keeps {
+		return nil
+	}
 	var now sessionState
-	if err := json.Unmarshal(state, &now); err != nil {
+	if err := json.Unmarshal(results[2].Rows[0][0], &now); err != nil {
 		return err
 	}
 	maps.DeleteFunc(now.Settings, func(name, value string) bool {

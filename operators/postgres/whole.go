@@ -23,6 +23,9 @@ func (k *consumer) applyWhole(ctx context.Context, b *batch, p *program, source 
 	}
 	b.encode(p, source, k.indexes)
 	defer b.release()
+	if err := k.makeWay(ctx, k.conn, b.numbers()); err != nil {
+		return nil, err
+	}
 	done, err := k.applyBeforeParents(ctx, b)
 	if err != nil {
 		return nil, err
@@ -36,8 +39,8 @@ func (k *consumer) applyWhole(ctx context.Context, b *batch, p *program, source 
 
 // commitAll ends Inserter's transaction.
 func (k *consumer) commitAll(ctx context.Context) error {
-	err := k.parents.check(ctx, k.conn)
-	if sqlState(err) == codeForeignKey {
+	err := k.checkParents(ctx)
+	if refusedRow(err) {
 		return fmt.Errorf("%w. Inserter is all or nothing, so it was rolled back; mend the input, or use Update with CommitMode = 'End' to keep such records as rejects", err)
 	}
 	if err == nil {
