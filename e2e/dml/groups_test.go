@@ -94,3 +94,19 @@ func TestScriptsRoleEndsBeforeThePositionIsWritten(t *testing.T) {
 	r.ddl("SET ROLE "+role, "VACUUM t", note, "RESET ROLE; SET SESSION AUTHORIZATION "+role, "VACUUM t", note).run(0)
 	r.has("SELECT v FROM t", role, role)
 }
+
+func TestProcedureOfAKilledAttemptIsEndedBeforeItRunsAgain(t *testing.T) {
+	r := newRig(t, gated+`; ALTER TABLE t DROP CONSTRAINT t_pkey;
+	  CREATE PROCEDURE p() LANGUAGE plpgsql AS $$ BEGIN COMMIT; INSERT INTO t VALUES (1, 'a', 1); END $$`)
+	release := r.hold(shutGate)
+	p := r.ddl("CALL p()").start()
+	r.until(p, blocked)
+	first := r.db.Text("SELECT pid" + loaders + " AND wait_event_type = 'Lock'")
+	p.Kill()
+	p = r.start()
+	r.until(p, blocked+" AND pid <> "+first)
+	release()
+	p.Exits(0)
+	r.db.WaitFor(gone)
+	r.has("SELECT count(*) FROM t", "1")
+}

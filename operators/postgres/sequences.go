@@ -48,8 +48,16 @@ SELECT json_build_object('Table', name, 'Query', CASE relkind WHEN 'v' THEN pg_g
       JOIN pg_class s ON s.oid = id JOIN pg_namespace n ON n.oid = s.relnamespace))
 FROM t`
 
+const mayHaveSequencesSQL = `SELECT 'true' FROM pg_class c WHERE oid = to_regclass($1)
+  AND (relkind = 'v' OR relispartition OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND (atthasdef OR attidentity <> '')))`
+
 // sequencesOf finds the sequences of a table, or of the tables under a view. It needs a transaction.
 func sequencesOf(ctx context.Context, c *conn, name string) ([]sequence, error) {
+	// An SQL step asks after every group, and most of its tables have none.
+	var some bool
+	if err := c.scan(ctx, &some, q(mayHaveSequencesSQL, name)); err != nil || !some {
+		return nil, err
+	}
 	var found struct {
 		Table, Query string
 		Readable     []bool
