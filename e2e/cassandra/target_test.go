@@ -55,6 +55,18 @@ func TestATruncatedTargetIsRefusedUntilTheRunIsAbandoned(t *testing.T) {
 	a.expectFinished(a.submit(""))
 }
 
+func TestATargetTruncatedUnderTheLoadFailsIt(t *testing.T) {
+	a := newAccounts(newSite(t), cassandratest.NewKeyspace(t), 10_000)
+	p := a.submit("CassandraRate=30000")
+	p.await(a.read, 0)
+	a.keyspace.Exec("TRUNCATE accounts")
+	p.expectExit(runner.ExitFailed).expectOutput("was truncated during the load")
+	a.submit("").expectExit(runner.ExitRefused)
+	a.keyspace.Exec("DROP TABLE IF EXISTS accounts_et")
+	a.start("abandon", "job").expectExit(0)
+	a.expectFinished(a.submit(""))
+}
+
 // One node of its own serves all that needs one, since starting it is slow.
 func TestOnASecuredNode(t *testing.T) {
 	node := cassandratest.Private(t, 1, cassandratest.Options{Secure: true, Durable: true})[0]

@@ -39,7 +39,7 @@ func (p *pipeline) workAhead(ctx context.Context, c *conn, f *flight, b *batch) 
 		}
 	}
 	// See makeWay, which is for the block whose turn it is.
-	for _, sequence := range f.numbers.drawn {
+	for sequence := range f.numbers.lastDraw {
 		if _, given := p.given.Load(sequence); given {
 			return nil, nil
 		}

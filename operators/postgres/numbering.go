@@ -109,12 +109,12 @@ func (n numbering) note(b *batch, done outcome) {
 					break
 				}
 				l := n.of(col.sequence)
-				if col.param < 0 || b.sheets[a.id].textual[col.param] || !exact && l.Readable {
+				if !b.shows(a, col) || !exact && l.Readable {
 					l.ask = true
 					continue
 				}
 				l.askLast = l.askLast || s.table.Opaque && l.Readable // a trigger may store another value
-				if value, found, _ := b.farthest(a, col, done.rejects); found {
+				if value, found := b.farthest(a, col, b.units, done.rejects); found {
 					l.reach(value)
 				}
 			}
@@ -122,93 +122,42 @@ func (n numbering) note(b *batch, done outcome) {
 	}
 }
 
+// number is a unit's value of an integer param, unless that is NULL.
+func (b *batch) number(u unit, param int) (value int64, given bool) {
+	cell := b.sheets[u.action].data[u.start+2 : u.end]
+	for range param {
+		cell = cell[4+max(int32(binary.BigEndian.Uint32(cell)), 0):]
+	}
+	switch binary.BigEndian.Uint32(cell) {
+	case 2:
+		return int64(int16(binary.BigEndian.Uint16(cell[4:]))), true
+	case 4:
+		return int64(int32(binary.BigEndian.Uint32(cell[4:]))), true
+	case 8:
+		return int64(binary.BigEndian.Uint64(cell[4:])), true
+	}
+	return 0, false
+}
+
+// shows reports whether the batch holds the column's values as numbers.
+func (b *batch) shows(a *action, col numberedColumn) bool {
+	return col.param >= 0 && !b.sheets[a.id].textual[col.param]
+}
+
 // farthest finds the last of a column's values, in its sequence's order, among the units that were not rejected.
-func (b *batch) farthest(a *action, col numberedColumn, rejects []reject) (farthest int64, found, nulls bool) {
-	sheet := b.sheets[a.id].data
-	for _, u := range b.units {
+func (b *batch) farthest(a *action, col numberedColumn, units []unit, rejects []reject) (farthest int64, found bool) {
+	for _, u := range units {
 		for len(rejects) > 0 && (rejects[0].Index < int(u.row) || rejects[0].Index == int(u.row) && rejects[0].Target != a.target) {
 			rejects = rejects[1:]
 		}
 		if int(u.action) != a.id || len(rejects) > 0 && rejects[0].Index == int(u.row) {
 			continue
 		}
-		cell := sheet[u.start+2 : u.end]
-		for range col.param {
-			cell = cell[4+max(int32(binary.BigEndian.Uint32(cell)), 0):]
-		}
-		var value int64
-		switch binary.BigEndian.Uint32(cell) {
-		case 2:
-			value = int64(int16(binary.BigEndian.Uint16(cell[4:])))
-		case 4:
-			value = int64(int32(binary.BigEndian.Uint32(cell[4:])))
-		case 8:
-			value = int64(binary.BigEndian.Uint64(cell[4:]))
-		default:
-			nulls = true
-			continue
-		}
-		if col.Least <= value && value <= col.Most && (!found || col.beyond(value, farthest)) {
+		if value, given := b.number(u, col.param); given && col.Least <= value && value <= col.Most && (!found || col.beyond(value, farthest)) {
 			farthest, found = value, true
 		}
 	}
-	return farthest, found, nulls
-}
-
-// numbers is what a block has to do with sequences, before it is applied.
-type numbers struct {
-	// drawn are those whose next values it takes.
-	drawn []uint32
-	// given are its own values, each the farthest of a column.
-	given []givenNumber
-}
-
-type givenNumber struct {
-	sequence
-	value int64
-}
-
-func (b *batch) numbers() (found numbers) {
-	mayDraw := !b.program.every(func(s *statement) bool {
-		return s.draws == nil && !slices.ContainsFunc(s.numbered, func(col numberedColumn) bool { return col.optional })
-	})
-	for _, a := range b.program.actions {
-		for _, s := range a.statements {
-			found.drawn = append(found.drawn, s.draws...)
-			for _, col := range s.numbered {
-				if !mayDraw || col.param < 0 || b.sheets[a.id].textual[col.param] {
-					continue
-				}
-				value, some, nulls := b.farthest(a, col, nil)
-				if some {
-					found.given = append(found.given, givenNumber{col.sequence, value})
-				}
-				if nulls && col.optional {
-					found.drawn = append(found.drawn, col.OID)
-				}
-			}
-		}
-	}
-	return found
-}
-
-// makeWay advances the sequences that a block draws from before it is applied, past
-// its own values too, so that a record without a number does not get another's.
-func (k *consumer) makeWay(ctx context.Context, c *conn, block numbers) error {
-	if block.drawn == nil {
-		return nil
-	}
-	for _, given := range block.given {
-		if slices.Contains(block.drawn, given.OID) {
-			k.numbering.of(given.sequence).reach(given.value)
-		}
-	}
-	queries, err := k.numbering.advance(ctx, c, k.sink.Run.Log, false)
-	if err != nil || queries == nil {
-		return err
-	}
-	// The rollback frees the locks, and leaves the sequences where they are.
-	return c.exec(ctx, slices.Concat([]query{q("SAVEPOINT loader_way")}, queries, []query{q("ROLLBACK TO loader_way"), q("RELEASE loader_way")})...)
+	return farthest, found
 }
 
 // suspect has the tables asked in the end, for what an earlier attempt left undone.

@@ -151,8 +151,8 @@ func (p *pipeline) work(ctx context.Context, c *conn) error {
 		b.encode(f.program, f.block, p.indexes)
 		f.opaque, f.plan = !b.bulkable(), b.schedule()
 		f.numbers = b.numbers()
-		for _, given := range f.numbers.given {
-			p.given.Store(given.OID, true)
+		for _, sequence := range f.numbers.given {
+			p.given.Store(sequence, true)
 		}
 		close(f.published)
 		if err := p.fly(ctx, c, f, &b); err != nil {
