@@ -16,7 +16,7 @@ type loop struct {
 	actions []*action
 	care
 	asBytes bool
-	// cursorOf gives, for each param's name, which of the cursors has it.
+	// cursors counts those that give the rows; cursorOf says which has a param, by its name.
 	cursors       int
 	cursorOf      map[string]int
 	declare, body strings.Builder

@@ -5,7 +5,8 @@
 // (batch.go), and applies it either a set at a time (bulk.go) or a record at a
 // time (rowwise.go), under the protocol in pipeline.go and ahead.go.
 //
-// Nothing relies on session state, so a pooler in transaction mode works.
+// Nothing relies on session state or leaves any (session.go), so a pooler in
+// transaction mode works.
 package postgres
 
 import (
