@@ -20,7 +20,7 @@ type style struct {
 
 // The endings of names that promise what the writer cannot write.
 var (
-	foreignPackings = strings.Fields(".7z .br .bz2 .lz .lz4 .lzma .lzo .rar .snappy .sz .tar .tbz2 .tgz .txz .xz .z")
+	foreignPackings = strings.Fields(".7z .br .lz .lz4 .lzma .lzo .rar .snappy .sz .tar .tbz2 .tgz .txz .z")
 	foreignBinaries = strings.Fields(".arrow .avro .dbf .doc .docx .dta .feather .ods .orc .parq .parquet .pdf .pq .sas7bdat .sav .sqlite .xls .xlsb .xlsm .xlsx")
 	foreignTexts    = strings.Fields(".htm .html .xml .yaml .yml")
 )

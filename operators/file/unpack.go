@@ -42,6 +42,10 @@ func packingByName(name string) packing {
 		return zstded
 	case ".zip":
 		return zipped
+	case ".bz2":
+		return bzipped
+	case ".xz":
+		return xzipped
 	}
 	return unpacked
 }
@@ -63,8 +67,7 @@ func peekSignature(r *bufio.Reader) (head []byte, err error) {
 // packingOf goes by the name and then, as a pipe has none that tells, by
 // signatures that no text begins with.
 func (p *producer) packingOf(name string, head []byte) packing {
-	readOnly := map[string]packing{".bz2": bzipped, ".xz": xzipped}
-	switch named := cmp.Or(packingByName(name), readOnly[strings.ToLower(filepath.Ext(name))]); {
+	switch named := packingByName(name); {
 	case named != unpacked || !p.options.Kind.IsText():
 		return named
 	case bytes.HasPrefix(head, []byte("\x1f\x8b\x08")):

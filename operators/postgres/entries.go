@@ -30,6 +30,8 @@ type detail struct {
 	Cleared []uint32 `json:"cleared,omitempty"`
 	// Altered means that it has truncated, dropped or otherwise altered a table.
 	Altered bool `json:"altered,omitempty"`
+	// RolledBack numbers, from 0, the statement groups that ended in a listed error.
+	RolledBack []int `json:"rolled_back,omitempty"`
 }
 
 // entry is one row of loader_restart_log.

@@ -41,6 +41,9 @@ type pipeline struct {
 	// working counts the blocks that may hold locks ahead of their turn.
 	working atomic.Int32
 
+	// given holds the sequences whose columns some block has had values for.
+	given sync.Map
+
 	// After work ahead is lost, the next blocks wait for their turn.
 	caution       sync.Mutex
 	penalty, wait int
@@ -54,6 +57,7 @@ type flight struct {
 	published, committed chan struct{}
 	program              *program
 	plan                 schedule
+	numbers              numbers
 	// opaque means that it may touch any row.
 	opaque bool
 	conn   *conn
@@ -146,6 +150,10 @@ func (p *pipeline) work(ctx context.Context, c *conn) error {
 		b.clashes = p.duplicates.Load()
 		b.encode(f.program, f.block, p.indexes)
 		f.opaque, f.plan = !b.bulkable(), b.schedule()
+		f.numbers = b.numbers()
+		for _, sequence := range f.numbers.given {
+			p.given.Store(sequence, true)
+		}
 		close(f.published)
 		if err := p.fly(ctx, c, f, &b); err != nil {
 			return err
@@ -201,6 +209,9 @@ func (p *pipeline) commitInTurn(ctx context.Context, c *conn, block *operators.B
 		if err := p.begin(ctx, c, b.program); err != nil {
 			return err
 		}
+		if err := p.makeWay(ctx, c, b.numbers()); err != nil {
+			return err
+		}
 		done, err := p.inTurn(ctx, c, b, plan)
 		if err == nil {
 			return p.conclude(ctx, c, block, b, done)
@@ -218,7 +229,12 @@ func (p *pipeline) commitInTurn(ctx context.Context, c *conn, block *operators.B
 func (p *pipeline) conclude(ctx context.Context, c *conn, block *operators.Block, b *batch, done outcome) error {
 	next, err := p.account(ctx, c, p.standing(), done, block.End)
 	if err == nil {
-		return p.commit(ctx, c, next)
+		p.numbering.note(b, done)
+		advance, err := p.numbering.advance(ctx, c, p.sink.Run.Log, false)
+		if err != nil {
+			return err
+		}
+		return p.commit(ctx, c, next, advance...)
 	}
 	var limit *operators.LimitError
 	if !errors.As(err, &limit) || limit.Index == 0 {

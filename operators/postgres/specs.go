@@ -5,7 +5,8 @@
 // (batch.go), and applies it either a set at a time (bulk.go) or a record at a
 // time (rowwise.go), under the protocol in pipeline.go and ahead.go.
 //
-// Nothing relies on session state, so a pooler in transaction mode works.
+// Nothing relies on session state or leaves any (session.go), so a pooler in
+// transaction mode works.
 package postgres
 
 import (
@@ -93,7 +94,7 @@ func withCommon(own ...[]operators.Attr) []operators.Attr {
 
 var errorListAttr = operators.Attr{
 	Name: "ErrorList", Kind: operators.List,
-	Doc: "Failures to pass over in a step without records: SQLSTATEs, or Teradata's codes such as 3807.",
+	Doc: "Failures that roll back their group and let a step without records go on: SQLSTATEs, or Teradata's codes such as 3807.",
 }
 
 var specs = func() []*operators.Spec {
