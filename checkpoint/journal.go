@@ -81,8 +81,10 @@ type Step struct {
 	Rules   map[string]string `json:"rules,omitempty"`
 	Sources map[string]string `json:"sources,omitempty"`
 	Targets []Target          `json:"targets,omitempty"`
-	// Reloads means that the step reads its inputs whatever the load history says of them.
-	Reloads bool `json:"reloads,omitempty"`
+	// Again means that the step reads its inputs whatever the load history says of them.
+	Again bool `json:"reloads,omitempty"`
+	// RepeatsFrom is the time of the earliest load that it has chosen to apply again. Those after it are then owed.
+	RepeatsFrom *time.Time `json:"repeats_from,omitempty"`
 	// Before describes each target's tables as they were before the run's statements and commands.
 	Before []json.RawMessage `json:"before,omitempty"`
 	// Missing has the attributes that named the input, each time that it was not there.

@@ -31,6 +31,9 @@ type Target struct {
 	Groups []Group
 	// Routed means that a CASE picks one of Groups for each row.
 	Routed bool
+	// Filter is the text of the WHERE and CASE that pick its records, and Projection
+	// that of the select lists. Each is empty if it leaves the records as they are.
+	Filter, Projection string
 	// Position is where the target stands, or nil if the step starts afresh.
 	// Starting afresh discards whatever an earlier try of this run left.
 	Position *checkpoint.Position
@@ -131,6 +134,8 @@ type Task struct {
 	Scratch string
 	// Unsaved names the values that earlier steps would have saved, had they not been left out.
 	Unsaved []string
+	// Ahead has what Ledger.Snapshot returned for the later steps that load this database.
+	Ahead []json.RawMessage
 	// Values is how many values a SAVE wants.
 	Values int
 	// Unrecorded means that there is no ledger to keep a position in: the task

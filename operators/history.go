@@ -19,7 +19,20 @@ type Load struct {
 	Job, RunID string
 	At         time.Time
 	Serial     int64
+	Doubt      Doubt
 }
+
+// Doubt is why a load's input can be neither passed over nor loaded again.
+type Doubt int
+
+// The doubts.
+const (
+	NoDoubt Doubt = iota
+	// OtherWork means that the load took other records or values from the input than this step would.
+	OtherWork
+	// MayBeGone means that the table has since lost rows, and it is not known which.
+	MayBeGone
+)
 
 // Repeat says what comes of giving a step's DML an input for the second time.
 type Repeat int
@@ -54,7 +67,7 @@ type Historian interface {
 }
 
 // History is a table's load history as one step sees it. It leaves out the
-// other steps of the same run, and loads whose DML did something else to the rows.
+// other steps of the same run, and loads that plainly did something else with their input.
 type History struct {
 	Table   string
 	Repeat  Repeat
@@ -63,7 +76,7 @@ type History struct {
 	Current, Past Loads
 }
 
-// Loads looks up a load history. Each lookup costs the same however long the history is.
+// Loads looks up a load history. A load of the step's own work comes before any of OtherWork.
 type Loads interface {
 	// ByName returns, for each input, the latest load of its Name or nil, and
 	// whether any load has as many bytes as its End.Offset.

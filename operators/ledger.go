@@ -22,17 +22,21 @@ type Ledger interface {
 	Loss(ctx context.Context, key checkpoint.Key) (string, error)
 	// Snapshot describes a target's tables, so that its step can tell whether the steps before it removed rows.
 	Snapshot(ctx context.Context, target Target) (json.RawMessage, error)
+	// NoteDeletes starts the load histories again of a snapshot's tables that have had rows deleted since.
+	NoteDeletes(ctx context.Context, snapshot json.RawMessage) error
 	// Running reports whether a live process is at work on the job here.
 	Running(ctx context.Context) (bool, error)
 	// Discard drops the positions and staged work of a run, and rebuilds the indexes it owes.
-	Discard(ctx context.Context, runID string) error
+	Discard(ctx context.Context, runID string, loads StepLoads) error
 	// Finish drops this run's positions and leaves the memo with the owner's tombstone.
-	// loads is as in Sink, for steps that finished before there was a load history.
-	Finish(ctx context.Context, memo []byte, loads func(step string, to checkpoint.Cursor) []Load) error
-	// Where names the database, without connecting.
-	Where() string
+	Finish(ctx context.Context, memo []byte, loads StepLoads) error
+	// Address names, without connecting, the server and the database with its search path.
+	Address() (server, database string)
 	io.Closer
 }
+
+// StepLoads lists what a step has consumed up to a cursor. It serves the steps that ran before there was a load history.
+type StepLoads func(step string, to checkpoint.Cursor) []Load
 
 // Account is what a Ledger holds for one job name.
 type Account struct {

@@ -45,6 +45,9 @@ type Spec struct {
 	// as targets of one step they share a Consumer. It is never stored or shown.
 	Logon func(Config) string
 
+	// Tables names the tables that a target's DML writes, as the script spells them. It may be nil.
+	Tables func(Target) []string
+
 	// Rewrites means that the target can be written anew from its start, as a file can.
 	Rewrites bool
 	// DescribeQuery gives the columns of a query, for a schema. It may be nil.

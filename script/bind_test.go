@@ -225,7 +225,7 @@ func TestSavedValuesInRows(t *testing.T) {
 func TestCanonicalText(t *testing.T) {
 	canonical := func(text string) string {
 		step := mustCompile(t, text, "n=1", script.Runtime{}).Steps[0]
-		return step.Targets[0].Routing + "; " + step.Sources[0].Query
+		return step.Targets[0].Routing + "; " + step.Sources[0].Query()
 	}
 	const want = `CASE WHEN ("a" <> 1) THEN 0 ELSE NULL END; "a", CAST("b" AS DECIMAL(9,2)) AS "c" WHERE ((NOT ("a" IN ('x'))) OR ("b" BETWEEN 1 AND 2))`
 	for _, text := range []string{

@@ -99,8 +99,8 @@ func (p *planWriter) step(s *Step) {
 	for _, source := range s.Sources {
 		p.operator("From", source.use)
 		p.line(2, "Columns: %s", source.Schema.describe())
-		if source.Query != "*" {
-			p.line(2, "SELECT %s", source.Query)
+		if source.Query() != "*" {
+			p.line(2, "SELECT %s", source.Query())
 		}
 	}
 	verb := "Runs"

@@ -67,11 +67,19 @@ type Target struct {
 type Source struct {
 	Config operators.Config
 	Schema Schema
-	// Query is the canonical text of the select list and WHERE.
-	Query string
+	// List and Where are the canonical texts of the select list and its condition, which may be "".
+	List, Where string
 
 	use       operators.Use
 	selection selection
+}
+
+// Query is the select list and WHERE together.
+func (s *Source) Query() string {
+	if s.Where == "" {
+		return s.List
+	}
+	return s.List + " WHERE " + s.Where
 }
 
 // Schema is a producer's columns, or where to find them. If all is zero they

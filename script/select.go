@@ -157,8 +157,8 @@ func (c *compiler) source(query *queryDef, s *substitution, shared selection, fi
 		}
 		selection.items = append(selection.items, column)
 	}
-	if source.Query = strings.Join(texts, ", "); selection.where != nil {
-		source.Query += " WHERE " + selection.where.String()
+	if source.List = strings.Join(texts, ", "); selection.where != nil {
+		source.Where = selection.where.String()
 	}
 	return source, c.operator(query.operator, operators.AsProducer, nil)
 }

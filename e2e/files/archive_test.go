@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"testing"
+	"time"
 
 	"loader/internal/loadertest"
 )
@@ -25,11 +26,27 @@ func TestAFileIsNotTakenWhileItIsBeingWritten(t *testing.T) {
 		d.Binary()
 		writer := must(os.Create(d.Path("in/2")))
 		write(t, writer, c[1])
+		loadertest.Must(t, os.Chtimes(d.Path("in/2"), time.Time{}, time.Now().Add(-time.Hour)))
 		p := d.Start(job()...).AwaitOutput("Waiting for in/2")
 		write(t, writer, lines(2, 3)[len(c[1]):])
 		loadertest.Must(t, writer.Close())
 		d.awaitRows(p, rows(1, 3))
 	})
+}
+
+func TestTheHistoryIsAskedOnceAFileIsWhole(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells whether a file is open for writing")
+	}
+	d := newDesk(t, pair)
+	d.Write("in/1", lines(1, 2))
+	d.reads(stream, "", archived)
+	d.run().Exits(0)
+	writer := must(os.Create(d.Path("in/1")))
+	p := d.Start(job()...).AwaitOutput("Waiting for in/1")
+	write(t, writer, lines(1, 2))
+	loadertest.Must(t, writer.Close())
+	p.Exits(8).Says("already has in/1")
 }
 
 func TestAFileThatIsOpenedAfterItWasReadIsNotArchived(t *testing.T) {

@@ -151,6 +151,8 @@ func TestAJobThatClearsItsOwnRowsLoadsTheSameFileEveryNight(t *testing.T) {
 		"a procedure":         {sql("DO $$ BEGIN DELETE FROM t WHERE id > 0; END $$")},
 		"a WITH":              {sql("WITH gone AS (DELETE FROM t WHERE id > 0 RETURNING 1) SELECT count(*) FROM gone")},
 		"TRUNCATE and a seed": {sql("TRUNCATE t; INSERT INTO t SELECT 0, 'kept' FROM generate_series(1, 9)")},
+		"and ANALYZE":         {sql("TRUNCATE t; INSERT INTO t SELECT 0, 'kept' FROM generate_series(1, 9); ANALYZE t")},
+		"one that commits":    {sql("DO $$ BEGIN DELETE FROM t WHERE id > 0; COMMIT; END $$")},
 		"a new table":         {sql("DROP TABLE t; CREATE TABLE t AS SELECT 0 AS id, 'kept' AS name")},
 		"a command":           {`APPLY TO OPERATOR ($OS_COMMAND ATTR (OsCmd = 'psql -Xqc "DELETE FROM t WHERE id > 0" -c "SELECT pg_stat_force_next_flush()"'))`},
 		"a DELETE by file":    {"APPLY 'DELETE FROM t WHERE id = :id' IGNORE MISSING ROWS TO OPERATOR (" + bulk + ") " + from("FileName = 'a.csv', Format = 'CSV'")},
@@ -177,6 +179,7 @@ func TestStepsThatClearNothingLeaveTheGuardOn(t *testing.T) {
 		"another table":       sql("CREATE TABLE IF NOT EXISTS u (n int); INSERT INTO u VALUES (1); DELETE FROM u; TRUNCATE u"),
 		"a rewrite":           sql("ALTER TABLE t ALTER id TYPE bigint USING id + 0"),
 		"VACUUM FULL":         sql("VACUUM FULL t"),
+		"CLUSTER":             sql("CREATE INDEX i ON t (id); CLUSTER t USING i; DROP INDEX i"),
 		"a command":           "APPLY TO OPERATOR ($OS_COMMAND ATTR (OsCmd = 'true'))",
 	}, func(t *testing.T, step string) {
 		d := newDesk(t, pair)
@@ -190,16 +193,149 @@ func TestStepsThatClearNothingLeaveTheGuardOn(t *testing.T) {
 	})
 }
 
-func TestADeleteCountsThoughItsRunIsAbandoned(t *testing.T) {
+func TestADeleteCountsThoughItsRunNeverLoads(t *testing.T) {
+	each(t, map[string]string{
+		"a statement": sql("DELETE FROM t WHERE id > 0"),
+		"a command":   `APPLY TO OPERATOR ($OS_COMMAND ATTR (OsCmd = 'psql -Xqc "DELETE FROM t WHERE id > 0" -c "SELECT pg_stat_force_next_flush()"'))`,
+	}, func(t *testing.T, step string) {
+		d := newDesk(t, pair)
+		d.db.Exec("INSERT INTO t VALUES (0, 'n0')")
+		d.Write("a.csv", csv(1, 2))
+		d.prepared(step, "$INSERT")
+		d.run().Exits(0)
+		d.run("--stop-after", "first").Exits(16)
+		d.Run("abandon", "job", "-f", "job.tpt").Exits(0)
+		d.run().Exits(0)
+		d.holds(rows(0, 2))
+
+		d.rename("a.csv", "away")
+		d.run().Exits(12)
+		d.rename("away", "a.csv")
+		d.run("-j", "retry").Exits(0)
+		d.holds(rows(0, 2))
+	})
+}
+
+func TestADeleteAfterTheLoadLeavesTheHistory(t *testing.T) {
 	d := newDesk(t, pair)
-	d.db.Exec("INSERT INTO t VALUES (0, 'n0')")
-	d.Write("a.csv", csv(1, 2))
-	d.prepared(sql("DELETE FROM t WHERE id > 0"), "$INSERT")
+	d.Write("job.tpt", fmt.Sprintf("DEFINE JOB job (STEP load (APPLY $INSERT TO OPERATOR (%s) %s;); STEP tidy (%s;););", bulk, from("FileName = 'in/*'"), sql("DELETE FROM t WHERE id % 2 = 0")))
+	for _, first := range []int{1, 3, 5} {
+		d.Write(fmt.Sprint("in/", first), lines(first, first+1))
+		d.run().Exits(0)
+	}
+	d.holds("1|n1; 3|n3; 5|n5")
+}
+
+func TestAFileIsNeitherPassedOverNorLoadedWhileItsRowsAreInDoubt(t *testing.T) {
+	d := newDesk(t, pair)
+	d.Write("a.csv", csv(1, 3))
+	d.Write("b.csv", csv(4, 4))
+	d.Write("c.csv", csv(5, 5))
+	d.load("a.csv").Exits(0)
+	d.db.Exec("DELETE FROM t WHERE id = 2")
+	d.db.Exec("VACUUM FULL t")
+	d.load("b.csv").Exits(0)
+	d.load("a.csv", "c.csv").Exits(8).Says("has lost rows", "move the file away")
+	d.load("b.csv", "c.csv").Exits(0).Says("Passing over b.csv")
+	d.holds("1|n1; " + rows(3, 5))
+}
+
+func TestWhatWasPassedOverLoadsOnceTheTableIsEmptied(t *testing.T) {
+	d := newDesk(t, pair)
+	d.Write("in/1.csv", csv(1, 1))
+	d.load("in/*").Exits(0)
+	d.Write("in/2.csv", "id|other\n2|n2\n")
+	d.load("in/*").Exits(12)
+	d.db.Exec("TRUNCATE t")
+	d.Write("in/2.csv", csv(2, 2))
+	d.load("in/*").Exits(0)
+	d.holds(rows(1, 2))
+}
+
+func TestAScanNoticesThatItsTableWasEmptied(t *testing.T) {
+	d := newDesk(t, pair)
+	d.reads(stream, "", scanned+", VigilElapsedTime = '1h'")
+	d.deliver("in/1", lines(1, 1))
+	d.deliver("in/2", lines(2, 2))
+	p := d.Start(job()...)
+	d.awaitArchive(p, "1 2")
+	d.db.Exec("DELETE FROM t")
+	d.rename("done/1", "in/1")
+	d.awaitRows(p, rows(1, 1))
+	d.rename("done/2", "in/2")
+	d.awaitRows(p, rows(1, 2))
+	d.terminate(p)
+}
+
+func TestJobsThatTakeOtherThingsFromAFile(t *testing.T) {
+	const files, increment = "FileName = 'in/*'", "'UPDATE t SET %s = %[1]s + :id WHERE id = :id'"
+	type work struct{ dml, where string }
+	type jobs struct {
+		one, two work
+		exit     int
+		rows     string
+	}
+	each(t, map[string]jobs{
+		"other records": {work{"$INSERT", "WHERE id = 1"}, work{"$INSERT", "WHERE id = 2"}, 0, "1|0|0; 1|0|0; 2|0|0; 2|0|0"},
+		"other columns": {work{fmt.Sprintf(increment, "a"), ""}, work{fmt.Sprintf(increment, "b"), ""}, 0, "1|1|1; 2|2|2"},
+		"other values":  {work{"$INSERT", ""}, work{"'INSERT INTO t VALUES (-:id)'", ""}, 8, "1|0|0; 1|0|0; 2|0|0"},
+		"the same":      {work{"$INSERT", ""}, work{"'INSERT INTO t (id) VALUES (:id)'", ""}, 0, "1|0|0; 1|0|0; 2|0|0; 2|0|0"},
+	}, func(t *testing.T, c jobs) {
+		d := newDesk(t, "id int, a int DEFAULT 0, b int DEFAULT 0")
+		d.db.Exec("INSERT INTO t VALUES (1), (2)")
+		run := func(name string, w work) *loadertest.Process {
+			d.scriptWith("DEFINE SCHEMA s (id INTEGER);", w.dml, bulk, "SELECT * FROM OPERATOR ($FILE_READER(s) ATTR ("+files+")) "+w.where)
+			return d.run("-j", name)
+		}
+		d.Write("in/1", "1\n")
+		run("one", c.one).Exits(0)
+		d.Write("in/2", "2\n")
+		if run("two", c.two).Exits(c.exit); c.exit == 0 && c.rows != d.table() {
+			run("one", c.one).Exits(0)
+		}
+		d.holds(c.rows)
+	})
+}
+
+func TestAJobWhoseStatementsChangeEveryNightPassesOverItsFiles(t *testing.T) {
+	d := newDesk(t, pair)
+	for night := 1; night <= 2; night++ {
+		d.Write(fmt.Sprint("in/", night), lines(night, night))
+		d.script(fmt.Sprintf("'INSERT INTO t VALUES (:id, ''n%d'')'", night), bulk, from("FileName = 'in/*'"))
+		d.run().Exits(0)
+	}
+	d.holds(rows(1, 2))
+}
+
+func TestADeleteByKeysAndItsInsertAgreeAboutOldFiles(t *testing.T) {
+	d := newDesk(t, pair)
+	step := "STEP %s (APPLY %s TO OPERATOR (" + bulk + ") " + from("FileName = 'in/*'") + ";);"
+	d.Write("job.tpt", "DEFINE JOB job ("+fmt.Sprintf(step, "remove", "'DELETE FROM t WHERE id = :id' IGNORE MISSING ROWS")+fmt.Sprintf(step, "add", "$INSERT")+");")
+	d.db.Exec("INSERT INTO t VALUES (0, 'n0'), (1, 'old')")
+	d.Write("in/1", lines(1, 2))
 	d.run().Exits(0)
-	d.run("--stop-after", "first").Exits(16)
-	d.Run("abandon", "job").Exits(0)
+	d.Write("other.csv", csv(4, 4))
+	d.load("other.csv").Exits(0)
+	d.Write("in/2", lines(2, 3))
+	d.run().Exits(8).Says("in/1", "move away the files that were loaded")
+	d.remove("in/1")
 	d.run().Exits(0)
-	d.holds(rows(0, 2))
+	d.holds(rows(0, 4))
+}
+
+func TestAFileThatWasPassedOverStaysSoAfterAKill(t *testing.T) {
+	d := newDesk(t, keyed)
+	d.script("$UPSERT", stream, from("FileName = 'in/*'"))
+	d.Write("in/1", "1|old\n")
+	d.run().Exits(0)
+	d.Write("fix.csv", csv(1, 1))
+	d.load("fix.csv", "--upsert").Exits(0)
+	d.Write("in/2", lines(2, 2))
+	d.run().Exits(0)
+	d.Write("in/3", lines(3, 3))
+	d.killAt(3)
+	d.run().Exits(0)
+	d.holds(rows(1, 3))
 }
 
 func TestAHistoryEndsWithItsRows(t *testing.T) {
@@ -241,23 +377,32 @@ func TestAHistorySurvivesARestoreThatChangesOIDs(t *testing.T) {
 }
 
 func TestTablesThatDisagreeAboutAFileAreRefused(t *testing.T) {
-	d := newDesk(t, pair)
-	d.db.Exec("CREATE TABLE u (LIKE t)")
-	d.Write("in/1", lines(1, 1))
-	d.script("$INSERT 'u' TO OPERATOR ($UPDATE), APPLY $INSERT", bulk, from("FileName = 'in/*'"))
-	d.run().Exits(0)
-	d.db.Exec("TRUNCATE u")
-	d.Write("in/2", lines(2, 2))
-	d.run().Exits(8).Says("public.t has records of in/1 that public.u lacks")
-	d.db.Exec("TRUNCATE t")
-	d.run().Exits(0)
-	d.holds(rows(1, 2))
+	each(t, map[string]string{
+		"both insert":          "$INSERT 'u'",
+		"one skips duplicates": "'INSERT INTO u VALUES (:id, :name) ON CONFLICT DO NOTHING'",
+	}, func(t *testing.T, dml string) {
+		d := newDesk(t, pair)
+		d.db.Exec("CREATE TABLE u (" + keyed + ")")
+		d.Write("in/1", lines(1, 1))
+		d.script(dml+" TO OPERATOR ($UPDATE), APPLY $INSERT", bulk, from("FileName = 'in/*'"))
+		d.run().Exits(0)
+		d.Write("in/2", lines(2, 2))
+		d.run().Exits(0)
+		d.db.Exec("TRUNCATE u")
+		d.Write("in/3", lines(3, 3))
+		d.run().Exits(8).Says("public.t has records of in/1 that public.u lacks")
+		d.db.Exec("TRUNCATE t")
+		d.run().Exits(0)
+		d.holds(rows(1, 3))
+	})
 }
 
 func TestARetryUnderAnotherNameLoadsOnlyTheRest(t *testing.T) {
 	d := newDesk(t, pair)
 	d.Write("a.csv", csv(1, 2)+"x|n3\n"+lines(4, 4))
 	d.load("a.csv", "-j", "try1", "--error-limit", "1").Exits(12)
+	d.Write("a.csv", csv(1, 1)+"2|mended\n"+lines(3, 4))
+	d.load("a.csv", "-j", "try2").Exits(8).Says("job try1", "has changed before that point")
 	d.Write("a.csv", csv(1, 4))
 	d.load("a.csv", "-j", "try2").Exits(0).Says("the first 2 records", "job try1")
 	d.load("a.csv", "-j", "try1").Exits(8).Says("job try2", "loader abandon try1")

@@ -87,6 +87,8 @@ func TestAbandonLeavesALiveRunAndAnotherScriptsAlone(t *testing.T) {
 	j.script(prepare, dataStep("other", "INSERT INTO items VALUES (:n, :note);", "@Input"))
 	stranger.Run("abandon", "nightly", "-f", "job.tpt", "-v", "vars.toml").Exits(8).Says("step fill, which is not in this script")
 	j.abandonWithScript().Exits(8).Says("step fill, which is not in this script")
+	j.script(prepare, dataStep("fill", "INSERT INTO audit VALUES (:note);", "@Input"), report)
+	j.abandonWithScript().Exits(8).Says("loads other tables")
 	j.script(prepare, fill, report)
 	j.run(set("StreamRate=0")...).Exits(0)
 	j.isFinished(100)

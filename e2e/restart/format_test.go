@@ -13,7 +13,7 @@ import (
 
 // The fixture is a job's second run, stopped in its third step with records
 // staged. It was written by the first release and must never be regenerated.
-func TestARunStoredInFormat1Resumes(t *testing.T) {
+func format1Job(t *testing.T) *job {
 	t.Parallel()
 	db := pgtest.NewDatabase(t)
 	j := &job{loadertest.NewSite(t, db), db}
@@ -21,7 +21,22 @@ func TestARunStoredInFormat1Resumes(t *testing.T) {
 	j.StateDir = j.Path("state")
 	must(t, filepath.WalkDir(j.StateDir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o700) }))
 	db.Exec(j.Read("database.sql"))
+	return j
+}
 
+func TestWhatAnAbandonedRunOfFormat1LoadedIsRemembered(t *testing.T) {
+	for name, abandon := range map[string][]string{"by name": nil, "with the script": {"-f", "job.tpt", "-v", "vars.toml"}} {
+		t.Run(name, func(t *testing.T) {
+			j := format1Job(t)
+			j.Run(append([]string{"abandon", "nightly"}, abandon...)...).Exits(0)
+			j.run().Exits(4).Says("Passing over in/a.txt")
+			j.hasItems(15)
+		})
+	}
+}
+
+func TestARunStoredInFormat1Resumes(t *testing.T) {
+	j := format1Job(t)
 	j.run("--recovery-id", "monday").Exits(4).Says("has finished before")
 	summary := j.run("--recovery-id", "tuesday", "--json").Exits(4).Says("Skipping step fill", "Resuming step more").Summary()
 	if summary.JobID != "nightly-2" || summary.Attempt != 2 || summary.Read != 14 || summary.Rejected != 2 {

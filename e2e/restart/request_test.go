@@ -14,10 +14,12 @@ func TestAFinishedRecoveryIDRefusesOtherWork(t *testing.T) {
 	j.run(id...).Exits(0)
 	other := pgtest.NewDatabase(t)
 	other.Exec(tables)
-	j.refuses(slices.Concat(id, set("Database='"+other.Name+"'")), "the servers or databases", "a recovery id of its own")
+	j.refuses(slices.Concat(id, set("Database='"+other.Name+"'")), "the databases or schemas", "a recovery id of its own")
 	for range 2 { // the second time only the target knows the id
 		j.run(slices.Concat(id, set("Consumer='$UPDATE',StreamPack=3"))...).Exits(0).Says("has finished before")
 		j.run(slices.Concat(id, set("Input='other.txt'"))...).Exits(8).Says("the input of step fill")
+		j.run(slices.Concat(id, []string{"-s", "fill"})...).Exits(8).Says("the start step")
+		j.run(slices.Concat(id, set("WorkingDatabase='public'"))...).Exits(8).Says("the databases or schemas")
 		j.script(prepare, fill, sqlStep("report", "SELECT 1;"))
 		j.run(id...).Exits(8).Says("the script")
 		j.script(prepare, fill, report)
@@ -27,11 +29,14 @@ func TestAFinishedRecoveryIDRefusesOtherWork(t *testing.T) {
 	j.hasItems(110)
 }
 
-func TestAnUnfinishedRecoveryIDRefusesOtherInput(t *testing.T) {
+func TestAnUnfinishedRecoveryIDRefusesOtherWork(t *testing.T) {
 	j := newJob(t)
 	j.Write("other.txt", records(101, 110))
 	j.run("--recovery-id", "monday", "--stop-after", "prepare").Exits(16)
-	j.refuses([]string{"--recovery-id", "monday", "-u", "Input='other.txt'"}, "names other input", abandonHint)
+	j.refuses([]string{"--recovery-id", "monday", "-u", "Input='other.txt'"}, "the input of step fill", abandonHint)
+	j.script(prepare, dataStep("fill", "INSERT INTO audit VALUES (:note);", "@Input"), report)
+	j.refuses([]string{"--recovery-id", "monday"}, "the tables of step fill")
+	j.script(prepare, fill, report)
 	j.run("--recovery-id", "monday").Exits(0)
 	j.isFinished(100)
 }
@@ -40,6 +45,7 @@ func TestARunThatLackedItsFileIsNotTakenOverOnceThatHasCome(t *testing.T) {
 	j := newJob(t)
 	j.run(set("Input='mno.txt'")...).Exits(12).Says("no file matches")
 	j.run(set("Input='mon.txt'")...).Exits(12)
+	j.run(set("Input='tue.txt'")...).Exits(12)
 	j.Write("mon.txt", records(1, 50))
 	j.Write("tue.txt", records(51, 100))
 	j.refuses(set("Input='tue.txt'"), "mon.txt is there now", abandonHint)

@@ -52,6 +52,7 @@ func TestATargetThatLosesItsRowsUnderALoadFailsTheJob(t *testing.T) {
 		"TRUNCATE and new rows": {"TRUNCATE items" + others},
 		"a new table":           {"ALTER TABLE items RENAME TO old; CREATE TABLE items (LIKE old)"},
 		"one partition":         {"TRUNCATE loading", partitions + others},
+		"a new partition":       {"DROP TABLE loading; CREATE TABLE loading PARTITION OF items FOR VALUES FROM (1) TO (1000)", partitions},
 		"under a view":          {"TRUNCATE under", "ALTER TABLE items RENAME TO under; CREATE VIEW items AS TABLE under"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"loader/checkpoint"
 	"loader/internal/record"
@@ -47,6 +48,8 @@ type Config struct {
 	// History has an entry for each table that the step writes. With Again it is not asked.
 	History []operators.History
 	Again   bool
+	// RepeatsFrom is the time of the earliest load that the step applies again, or nil. Survey may move it back.
+	RepeatsFrom *time.Time
 	// OnlyNew passes over what the tables have, even where loading it again would do no harm.
 	OnlyNew bool
 	// Note writes to the journal's list, durably.
@@ -58,9 +61,6 @@ type Config struct {
 // Feed is a step's input, as one stint of work sees it.
 type Feed struct {
 	Config
-	// Reloads means that Survey has chosen to apply inputs again, so the rest must be too.
-	Reloads bool
-
 	mu sync.Mutex
 	// inputs are those consumed, then those to come.
 	inputs []*input
@@ -110,6 +110,8 @@ type input struct {
 	// claim is what the load history has said of it, and whole its end, if it was read for that.
 	claim claimOn
 	whole checkpoint.Cursor
+	// unfinished means that it was still being written when the load history was asked.
+	unfinished bool
 	// first marks its source's first input, to which SkipRows applies.
 	first bool
 	// overtakenBy names an input that should have come after it, and is applied.

@@ -42,7 +42,7 @@ type claimOn struct {
 }
 
 func (c claimOn) offset() int64 {
-	if c.likeness == repeated || c.likeness == grown {
+	if c.had() {
 		return c.load.End.Offset
 	}
 	return 0
@@ -50,23 +50,20 @@ func (c claimOn) offset() int64 {
 
 // consult sets where reading begins in each of a source's new inputs.
 func (f *Feed) consult(ctx context.Context, source int, inputs []*input) error {
-	if inputs = lookable(inputs); f.Again || len(inputs) == 0 {
+	matters := slices.ContainsFunc(f.History, func(history operators.History) bool { return history.Repeat != operators.Harmless })
+	if inputs = lookable(inputs); f.Again || !matters || len(inputs) == 0 {
 		return nil
 	}
 	claims := make([][]claimOn, len(inputs))
 	for _, history := range f.History {
-		if history.Repeat == operators.Harmless {
-			continue
-		}
 		matches, err := f.match(ctx, inputs, history.Current)
 		if err != nil {
 			return err
 		}
-		judge := f.judgeDoubling
-		if history.Repeat == operators.Overwrites {
-			judge = f.judgeOverwriting
+		judges := []func(context.Context, operators.History, []*input, []match) ([]claimOn, error){
+			operators.Harmless: judgeHarmless, operators.Overwrites: f.judgeOverwriting, operators.Doubles: f.judgeDoubling,
 		}
-		own, err := judge(ctx, history, inputs, matches)
+		own, err := judges[history.Repeat](ctx, history, inputs, matches)
 		if err != nil {
 			return err
 		}
@@ -87,11 +84,41 @@ func (f *Feed) consult(ctx context.Context, source int, inputs []*input) error {
 	return nil
 }
 
+// judgeHarmless is for DML that may be given anything again. Its table must still get what it lacks.
+func judgeHarmless(_ context.Context, history operators.History, _ []*input, matches []match) ([]claimOn, error) {
+	claims := make([]claimOn, len(matches))
+	for i, m := range matches {
+		claims[i] = claimOn{match: m, table: history.Table, either: m.had()}
+	}
+	return claims, nil
+}
+
+// doubt returns a refusal if an input was loaded, and yet passing it over could lose records.
+func (m match) doubt(in *input, table string) error {
+	if !m.had() || m.load.Doubt == operators.NoDoubt {
+		return nil
+	}
+	why := "with other statements or another selection than this step's"
+	if m.load.Doubt == operators.MayBeGone {
+		why = "and since then the table has lost rows, which may be this file's"
+	}
+	return operators.Refuse("%s loaded %s into %s, %s. If the table has what it should of that file, move the file away; if not, add --again%.0w",
+		loadedBy(m.load), in.Name, table, why, ErrTwice)
+}
+
 // judgeDoubling is for DML that may never be given a record twice.
 func (f *Feed) judgeDoubling(ctx context.Context, history operators.History, inputs []*input, matches []match) ([]claimOn, error) {
 	claims := make([]claimOn, len(inputs))
 	for i, m := range matches {
 		claims[i] = claimOn{match: m, table: history.Table, doubles: true}
+		if err := m.doubt(inputs[i], history.Table); err != nil {
+			return nil, err
+		}
+		if m.likeness == mended {
+			return nil, operators.Refuse("%s stopped after %s of %s in %s, and the file has changed before that point, so for the rest of them %w. "+
+				"Put that part back as it was; or remove those rows and add --again, which is also the way for a new file of the same name",
+				loadedBy(m.load), english.Plural(int(m.load.End.Record), "record", ""), inputs[i].Name, history.Table, ErrTwice)
+		}
 		if m.likeness == cutOff {
 			return nil, operators.Refuse("%s had no line end after its last record when %s loaded it into %s, and that record has grown. "+
 				"Mend that row, and load the records after it from a file of their own; or, to load the whole file although %w, add --again",
@@ -116,7 +143,7 @@ func (f *Feed) judgeOverwriting(ctx context.Context, history operators.History, 
 	var oldest *operators.Load
 	var given []string
 	for i, m := range matches {
-		if m.likeness != repeated && m.likeness != grown || policy.Query {
+		if !m.had() || policy.Query {
 			matches[i] = match{}
 		} else if given = append(given, m.load.Name); oldest == nil || m.load.Serial < oldest.Serial {
 			oldest = m.load
@@ -136,6 +163,14 @@ func (f *Feed) judgeOverwriting(ctx context.Context, history operators.History, 
 	for i, m := range matches {
 		claims[i] = claimOn{match: m, table: history.Table, either: m.latest && (newest == nil || newest.Serial < m.load.Serial)}
 		switch in := inputs[i]; {
+		case !m.had(), claims[i].either && f.repeats():
+		// What the step has applied again may have overwritten it.
+		case f.RepeatsFrom != nil && !m.load.At.Before(*f.RepeatsFrom):
+			claims[i].either = true
+		case m.load.Doubt != operators.NoDoubt && (claims[i].either || policy.AcceptLate):
+			claims[i] = claimOn{table: history.Table}
+		case m.load.Doubt != operators.NoDoubt:
+			return nil, m.doubt(in, history.Table)
 		case m.likeness != repeated, claims[i].either:
 		case isPattern(policy) && m.load.End.Stamp == in.now.Stamp: // it has only stayed where it was
 		case policy.AcceptLate:
@@ -163,13 +198,15 @@ func (f *Feed) repeats() bool { return !f.OnlyNew && !Endless(f.Sources) }
 func (f *Feed) settle(in *input, claims []claimOn) error {
 	firm := slices.DeleteFunc(slices.Clone(claims), func(c claimOn) bool { return c.either })
 	if len(firm) == 0 && f.repeats() {
-		f.Reloads = f.Reloads || len(claims) > 0
+		for _, c := range claims {
+			if f.RepeatsFrom == nil || c.load.At.Before(*f.RepeatsFrom) {
+				f.RepeatsFrom = &c.load.At
+			}
+		}
 		return nil
-	} else if len(firm) == 0 {
-		firm = claims
 	}
 	if len(firm) == 0 {
-		return nil
+		firm = claims
 	}
 	byOffset := func(a, b claimOn) int { return int(a.offset() - b.offset()) }
 	least, most := slices.MinFunc(firm, byOffset), slices.MaxFunc(firm, byOffset)
@@ -226,8 +263,8 @@ func (f *Feed) NothingNew() (runIDs []string, refusal error) {
 	var first *input
 	for _, in := range f.inputs {
 		switch kind := in.claim.likeness; {
-		case kind != twin && kind != repeated, !in.claim.doubles:
-			if in.now.Size > 0 || in.now.Stamp == "" {
+		case kind != twin && kind != repeated, !in.claim.doubles, in.unfinished:
+			if in.now.Size > 0 || in.unfinished || in.now.Stamp == "" {
 				return nil, nil
 			}
 		case first == nil || kind == twin && first.claim.likeness != twin:
@@ -262,7 +299,7 @@ func (f *Feed) LoadedBeforeClearing(ctx context.Context) (name string, how opera
 		if err != nil {
 			return "", 0, err
 		}
-		if i := slices.IndexFunc(matches, func(m match) bool { return m.likeness == repeated || m.likeness == grown }); i >= 0 {
+		if i := slices.IndexFunc(matches, match.had); i >= 0 {
 			return inputs[i].Name, history.Cleared, nil
 		}
 	}

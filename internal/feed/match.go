@@ -23,6 +23,8 @@ const (
 	// grown has more records after those loaded; cutOff has more in the last of them.
 	grown
 	cutOff
+	// mended has the name of an input that another job left part-loaded, and other content.
+	mended
 )
 
 // match is what a load history says of an input.
@@ -32,6 +34,9 @@ type match struct {
 	// latest means that nothing has been loaded under its name since.
 	latest bool
 }
+
+// had reports whether the table was given records of this very input.
+func (m match) had() bool { return m.likeness == repeated || m.likeness == grown }
 
 // Loads lists what a step has consumed of its inputs, from an index on and up to a cursor.
 func Loads(inputs []checkpoint.Input, sources []*Source, from int, to checkpoint.Cursor) (loads []operators.Load) {
@@ -105,6 +110,9 @@ func (f *Feed) match(ctx context.Context, inputs []*input, history operators.Loa
 		case change == extended:
 			matches[i] = match{cutOff, load, true}
 		default:
+			if load != nil && !load.End.AtEnd && load.Job != f.Job && !query {
+				matches[i] = match{mended, load, true}
+			}
 			unsure, contents = append(unsure, i), append(contents, operators.Load{Name: given[i].Name, End: in.whole})
 		}
 	}

@@ -28,7 +28,7 @@ func (c *cutter) cutInput(ctx context.Context, in *input, from checkpoint.Cursor
 		c.at = from
 		return nil
 	}
-	if in.passedOver() && from.Record <= in.From.Record && (in.path == "" || in.now.Stamp == in.From.Stamp) {
+	if in.passedOver() && !in.unfinished && from.Record <= in.From.Record && (in.path == "" || in.now.Stamp == in.From.Stamp) {
 		return c.passOver(ctx, in, from)
 	}
 	if in.path == "" {

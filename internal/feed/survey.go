@@ -46,8 +46,15 @@ func Survey(ctx context.Context, config Config) (*Feed, error) {
 		if len(listed[s]) == 0 && !f.series[s].begun {
 			return nil, fmt.Errorf("no file matches %s%.0w", source.Policy.Wanted, fs.ErrNotExist)
 		}
+		var unfinished string
+		if listed[s], unfinished, err = f.awaitWriters(ctx, s, listed[s]); err != nil {
+			return nil, err
+		}
 		if err := f.enlist(ctx, s, f.unclaimed(s, listed[s])); err != nil {
 			return nil, err
+		}
+		if unfinished != "" {
+			f.claimed[claim{s, unfinished}].unfinished = true
 		}
 		f.markOvertaken(s, listed[s])
 	}

@@ -50,6 +50,7 @@ func Abandon(ctx context.Context, opts Options) (Status, error) {
 	}
 	losses := map[checkpoint.Key]string{}
 	if job != nil {
+		r.noteDeletes(ctx, job)
 		if err := r.clearTargets(ctx, job, losses); err != nil {
 			return Status{}, err
 		}
@@ -76,6 +77,16 @@ func (r *Runner) vetAbandon(ctx context.Context, job *script.Job) error {
 	for _, step := range r.journal.Steps {
 		if lacks(step.Name) && mayHaveActed(step) {
 			return operators.Refuse("the unfinished run of job %s has a step %s, which is not in this script. Give that run's script, or leave -f out", r.opts.Job, step.Name)
+		}
+	}
+	stable, err := r.compile("", script.Runtime{})
+	if err != nil {
+		return err
+	}
+	for _, step := range stable.Steps {
+		then, known := r.journal.Request[tablesOf+step.Name]
+		if state := findStep(r.journal, step.Name); known && state != nil && mayHaveActed(state) && then != r.tablesDigest(step) {
+			return operators.Refuse("step %s of the unfinished run of job %s loads other tables than this script's. Give that run's script and variables, or leave -f out", step.Name, r.opts.Job)
 		}
 	}
 	seen := map[string]bool{}
@@ -230,7 +241,7 @@ func (r *Runner) clearLedger(ctx context.Context, run operators.Run, config oper
 			return err
 		}
 	}
-	return ledger.Discard(ctx, account.RunID)
+	return ledger.Discard(ctx, account.RunID, r.loadsOf(ctx, account.RunID))
 }
 
 // abandoned says what stays.

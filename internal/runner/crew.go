@@ -28,8 +28,17 @@ func (c *crew) inLedger() bool { return c.sink.Targets[0].Config.Spec.OpenLedger
 // configs are the step's targets, and then its record error files.
 func (d *dataStep) configs() []operators.Target {
 	var targets []operators.Target
+	var filter, projection string
+	for _, source := range d.step.Sources {
+		if filter += source.Where; source.List != "*" {
+			projection += source.List
+		}
+	}
 	for i, target := range d.step.Targets {
-		targets = append(targets, operators.Target{Index: i, Config: target.Config, Groups: target.Groups, Routed: target.Routing != ""})
+		targets = append(targets, operators.Target{
+			Index: i, Config: target.Config, Groups: target.Groups, Routed: target.Routing != "",
+			Filter: d.opts.Mask(filter + target.Routing), Projection: d.opts.Mask(projection),
+		})
 	}
 	for _, source := range d.sources {
 		file := source.Policy.ErrorFile

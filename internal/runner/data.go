@@ -31,7 +31,7 @@ func (p *pass) runData(ctx context.Context, job *script.Job, index int, a *activ
 	// A step that has applied nothing can read a changed input from its start.
 	var again *readAgain
 	if errors.As(err, &again) {
-		p.logf("Step %s has applied nothing yet, and its input or settings have changed, so it starts again.", a.step.Name)
+		p.logf("Step %s has applied nothing yet, and its input, settings or tables have changed, so it starts again.", a.step.Name)
 		err = d.runOnce(ctx, true)
 	}
 	return explainCancel(ctx, err)
@@ -83,6 +83,11 @@ func (d *dataStep) runOnce(ctx context.Context, afresh bool) (err error) {
 	histories, err := d.histories(ctx, columns)
 	if err != nil {
 		return err
+	}
+	// What it has passed over may be what a table has lost since.
+	cleared := slices.ContainsFunc(histories, func(h operators.History) bool { return h.Cleared != operators.NotCleared })
+	if cleared && !afresh && !hasEffect(state) && d.passedOver(state) {
+		return &readAgain{errors.New("a table was cleared")}
 	}
 	source, err := d.survey(ctx, afresh, histories)
 	if err != nil {
@@ -172,7 +177,7 @@ func (d *dataStep) start(ctx context.Context, source *feed.Feed, targets []check
 		if at.Total == 0 {
 			state.State = checkpoint.Pending
 		}
-		state.Reloads, state.Missing = source.Again || source.Reloads, nil
+		state.Again, state.RepeatsFrom, state.Missing = source.Again, source.RepeatsFrom, nil
 		state.Targets, d.feed, d.durable, d.committed = targets, source, nil, make(chan struct{})
 		for _, target := range targets {
 			d.durable = append(d.durable, target.Position)

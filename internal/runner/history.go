@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"loader/checkpoint"
 	"loader/internal/feed"
@@ -37,13 +38,26 @@ func (r *Runner) loads(step string, sources []*feed.Source, from int, to checkpo
 	return feed.Loads(r.inputs[step], sources, from, to)
 }
 
+// loadsOf is loads for any run whose list of inputs the store still has.
+func (r *Runner) loadsOf(ctx context.Context, runID string) operators.StepLoads {
+	return func(step string, to checkpoint.Cursor) []operators.Load {
+		inputs, _ := checkpoint.LoadInputs(ctx, r.opts.Store, r.opts.Job, runID) // a damaged list is a reason to abandon
+		return feed.Loads(inputs[step], nil, 0, to)
+	}
+}
+
 // refuseRepeat keeps a step that has not begun from running for nothing, or from loading what may be there.
 func (d *dataStep) refuseRepeat(ctx context.Context, source *feed.Feed) error {
 	if source.Again {
 		return nil
 	}
 	last, leftWaiting := d.lastRun(d.step)
-	if leftWaiting {
+	// An earlier step may have deleted by the keys of the new files only.
+	var deleters []*checkpoint.Step
+	d.edit(func() {
+		deleters = slices.DeleteFunc(slices.Clone(d.journal.Steps[:d.index]), func(step *checkpoint.Step) bool { return totalOf(step).Deleted == 0 })
+	})
+	if leftWaiting || slices.ContainsFunc(deleters, d.passedOver) {
 		if err := d.refuseDoubt(ctx, source, last); err != nil {
 			return err
 		}
@@ -64,8 +78,16 @@ func (d *dataStep) refuseRepeat(ctx context.Context, source *feed.Feed) error {
 	return refusal
 }
 
-// refuseDoubt is for the run that loads the input which the last one left
-// waiting. If a table has lost the older files' rows, loading them again or
+// passedOver reports whether a step has left out input that its tables had.
+func (r *Runner) passedOver(step *checkpoint.Step) (some bool) {
+	r.edit(func() {
+		some = slices.ContainsFunc(r.inputs[step.Name], func(in checkpoint.Input) bool { return in.From != nil })
+	})
+	return some
+}
+
+// refuseDoubt is for a run that is meant to load only new input.
+// If a table has lost the older files' rows, loading them again or
 // passing over them could each be wrong.
 func (d *dataStep) refuseDoubt(ctx context.Context, source *feed.Feed, last memo) error {
 	name, how, err := source.LoadedBeforeClearing(ctx)
@@ -171,6 +193,42 @@ func (p *pass) snapshotTables(ctx context.Context, job *script.Job) error {
 	return nil
 }
 
+// ahead calls visit with each snapshot of a step that has yet to load.
+func (r *Runner) ahead(job *script.Job, visit func(operators.Config, json.RawMessage)) {
+	for _, step := range job.Steps {
+		var before []json.RawMessage
+		r.edit(func() {
+			if state := findStep(r.journal, step.Name); state != nil && !step.Bypass && !begun(state) {
+				before = state.Before
+			}
+		})
+		for i, target := range step.Targets[:min(len(before), len(step.Targets))] {
+			if target.Config.Spec.OpenLedger != nil {
+				visit(target.Config, before[i])
+			}
+		}
+	}
+}
+
+// noteDeletes is for a run that ends between a command and a load. Only this run knows that the command's deletes were its own.
+func (r *Runner) noteDeletes(ctx context.Context, job *script.Job) {
+	if !r.commandsRan() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	r.ahead(job, func(config operators.Config, before json.RawMessage) {
+		ledger, err := config.Spec.OpenLedger(ctx, config, r.run())
+		if err == nil {
+			err = ledger.NoteDeletes(ctx, before)
+			_ = ledger.Close()
+		}
+		if err != nil {
+			r.opts.Log.Warn(fmt.Sprintf("Could not note in the load history what the run's commands have deleted: %v", err))
+		}
+	})
+}
+
 // commandsRan reports whether the run has begun a command, which may have deleted from any table.
 func (r *Runner) commandsRan() (ran bool) {
 	r.edit(func() {
@@ -187,7 +245,7 @@ func (p *pass) upgradeFormat1(job *script.Job) {
 	for _, step := range job.Steps {
 		state := p.state(step.Name)
 		if _, leftWaiting := p.lastRun(step); !leftWaiting && hasProgress(state) {
-			p.edit(func() { state.Reloads = true })
+			p.edit(func() { state.Again = true })
 		}
 	}
 }

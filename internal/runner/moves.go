@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"loader/checkpoint"
@@ -36,7 +37,14 @@ func (r *Runner) logMoves(sources []*feed.Source, inputs []checkpoint.Input) err
 		return nil
 	}
 	document, _ := json.Marshal(loggedMoves{checkpoint.Format, r.journal.Sequence, inputs}) // plain data
-	return sources[inputs[0].Source].Policy.Archive.Log(r.opts.Job, document)
+	source := sources[inputs[0].Source]
+	return source.Policy.Archive.Log(r.mover(source), document)
+}
+
+// mover tells apart jobs of one name, in two stores, that share an archive.
+func (r *Runner) mover(source *feed.Source) string {
+	folder, _ := filepath.Abs(filepath.Dir(source.Policy.Wanted)) // listing has worked
+	return r.opts.Job + " " + folder
 }
 
 // withLoggedMoves adds to a step's list of inputs the archived files that it has forgotten.
@@ -46,7 +54,7 @@ func (r *Runner) withLoggedMoves(step string, sources []*feed.Source, known []ch
 		if source.Policy.Archive == nil || !r.storeFailsOver() {
 			continue
 		}
-		documents, err := source.Policy.Archive.Logged(r.opts.Job)
+		documents, err := source.Policy.Archive.Logged(r.mover(source))
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +100,7 @@ func (r *Runner) removeLogsOfMoves(ctx context.Context, job *script.Job) {
 		_ = r.withFiles(ctx, step, false, func(sources []*feed.Source) error { // a step that cannot be opened has moved nothing
 			for _, source := range sources {
 				if archive := source.Policy.Archive; archive != nil {
-					if err := archive.RemoveLog(r.opts.Job); err != nil {
+					if err := archive.RemoveLog(r.mover(source)); err != nil {
 						r.opts.Log.Warn(fmt.Sprintf("Could not remove the log of archived files: %v", err))
 					}
 				}

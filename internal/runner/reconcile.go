@@ -43,7 +43,9 @@ func (r *Runner) pass(ctx context.Context) (err error) {
 	// A complete run only clears up, even if a WHEN would now hold.
 	if !p.journal.Complete {
 		if err := p.runSteps(ctx); err != nil {
-			p.refresh()
+			if p.refresh(); ownFault(err) {
+				p.noteDeletes(ctx, p.stable)
+			}
 			return err
 		}
 	}

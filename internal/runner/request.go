@@ -18,11 +18,14 @@ import (
 
 // This file holds a run to what it was asked to do.
 
-// The keys of Journal.Request. A step's name follows inputOf.
+// The keys of Journal.Request. A step's name follows inputOf and tablesOf.
 const (
-	inputOf    = "the input of step "
-	theScript  = "the script or its variables"
-	theServers = "the servers or databases"
+	inputOf      = "the input of step "
+	tablesOf     = "the tables of step "
+	theScript    = "the script or its variables"
+	theStart     = "the start step"
+	theServers   = "the servers"
+	theDatabases = "the databases or schemas"
 )
 
 // request is what an attempt was asked to do.
@@ -36,14 +39,14 @@ type request struct {
 func (r *Runner) requestOf(ctx context.Context, job *script.Job) request {
 	asked := request{digests: map[string]string{}}
 	var work []any
-	addresses := map[string]string{} // by the attributes that give them, since working one out reads files
-	var servers []string
+	addresses := map[string][2]string{} // by the attributes that give them, since working one out reads files
+	var servers, databases []string
 	visit := func(config operators.Config) {
 		key := fmt.Sprint(config.Spec.OpenLedger != nil, config.Values["TdpId"], config.Values["Database"], config.Values["WorkingDatabase"])
 		if _, known := addresses[key]; !known {
-			addresses[key] = strings.Join(address(ctx, config), " ")
+			addresses[key] = address(ctx, config)
 		}
-		servers = append(servers, addresses[key])
+		servers, databases = append(servers, addresses[key][0]), append(databases, addresses[key][1])
 	}
 	for _, step := range job.Steps {
 		rules, sources := r.rulesOf(step)
@@ -53,22 +56,37 @@ func (r *Runner) requestOf(ctx context.Context, job *script.Job) request {
 			visit(target.Config)
 		}
 		for _, source := range step.Sources {
-			asked.digests[inputOf+step.Name] = r.digest(sources)
+			asked.digests[inputOf+step.Name], asked.digests[tablesOf+step.Name] = r.digest(sources), r.tablesDigest(step)
 			visit(source.Config)
 		}
 	}
-	asked.digests[theScript], asked.digests[theServers] = r.digest(work...), r.digest(slices.Compact(servers))
+	asked.digests[theScript], asked.digests[theStart] = r.digest(work...), r.digest(r.opts.StartStep)
+	asked.digests[theServers], asked.digests[theDatabases] = r.digest(slices.Compact(servers)), r.digest(slices.Compact(databases))
 	return asked
 }
 
-// address says which server, database and schema an operator works on.
-func address(ctx context.Context, config operators.Config) (where []string) {
+// address names the server that an operator works on, and the database and schema there.
+func address(ctx context.Context, config operators.Config) [2]string {
 	if config.Spec.OpenLedger != nil {
 		if ledger, err := config.Spec.OpenLedger(ctx, config, operators.Run{}); err == nil { // otherwise the job is refused
-			where = append(where, ledger.Where())
+			server, database := ledger.Address()
+			return [2]string{server, database}
 		}
 	}
-	return slices.Concat(where, config.Values["TdpId"], config.Values["WorkingDatabase"])
+	return [2]string{fmt.Sprint(config.Values["TdpId"]), fmt.Sprint(config.Values["WorkingDatabase"])}
+}
+
+// tablesDigest goes by the tables' names as a step's targets spell them.
+func (r *Runner) tablesDigest(step *script.Step) string {
+	var names []string
+	for _, target := range step.Targets {
+		if tables := target.Config.Spec.Tables; tables != nil {
+			names = append(names, tables(operators.Target{Config: target.Config, Groups: target.Groups})...)
+		} else {
+			names = append(names, target.Config.Values["TargetTable"]...)
+		}
+	}
+	return r.digest(strings.ToLower(fmt.Sprint(slices.Compact(names))))
 }
 
 // sameRequest returns the repeat, or a refusal if its run was asked to do something else.
@@ -90,20 +108,28 @@ func (r *Runner) sameRequest(repeat *repeated) error {
 		run.RecoveryID, run.JobID, strings.Join(changed[:min(len(changed), 4)], ", "))
 }
 
-// vetRequest refuses other input for a run that is waiting for its own, or that a recovery id ties to it.
+// vetRequest refuses other input for a run that is waiting for its own, and other work for one that a recovery id ties to its own.
 func (p *pass) vetRequest(ctx context.Context, job *script.Job) error {
+	var tied []string
+	// Once there are positions, they tell whether a database under another name is the same.
+	if !slices.ContainsFunc(p.journal.Steps, hasEffect) {
+		tied = append(tied, theDatabases)
+	}
 	for _, step := range job.Steps {
-		state, key := p.state(step.Name), inputOf+step.Name
-		then, known := p.journal.Request[key]
-		switch {
-		case len(step.Sources) == 0 || step.Bypass || step.Err != nil || state.State == checkpoint.Skipped:
-		case len(state.Missing) > 0:
-			if err := p.vetMissing(ctx, step, state.Missing); err != nil {
-				return err
-			}
-		case p.opts.RecoveryID != "" && known && then != p.request.digests[key]:
-			return operators.Refuse("recovery id %q belongs to the unfinished run %s, whose step %s names other input. Resubmit that run's command, and give this work a recovery id of its own; or, %s",
-				p.opts.RecoveryID, p.journal.JobID, step.Name, p.abandonHint())
+		state := p.state(step.Name)
+		if len(step.Sources) == 0 || step.Bypass || step.Err != nil || state.State == checkpoint.Skipped {
+			continue
+		}
+		if tied = append(tied, tablesOf+step.Name); len(state.Missing) == 0 {
+			tied = append(tied, inputOf+step.Name)
+		} else if err := p.vetMissing(ctx, step, state.Missing); err != nil {
+			return err
+		}
+	}
+	for _, key := range tied {
+		if then, known := p.journal.Request[key]; p.opts.RecoveryID != "" && known && then != p.request.digests[key] {
+			return operators.Refuse("recovery id %q belongs to the unfinished run %s, and this command differs from that run's in %s. "+
+				"Resubmit that run's command, and give this work a recovery id of its own; or, %s", p.opts.RecoveryID, p.journal.JobID, key, p.abandonHint())
 		}
 	}
 	return nil
@@ -125,13 +151,13 @@ func (r *Runner) inputName(step *script.Step) (name checkpoint.InputName) {
 	return name
 }
 
-func includes(names []checkpoint.InputName, name checkpoint.InputName) bool {
-	return slices.ContainsFunc(names, func(other checkpoint.InputName) bool { return reflect.DeepEqual(other, name) })
+func indexOf(names []checkpoint.InputName, name checkpoint.InputName) int {
+	return slices.IndexFunc(names, func(other checkpoint.InputName) bool { return reflect.DeepEqual(other, name) })
 }
 
 // noteMissing remembers an input that was not there.
 func (d *dataStep) noteMissing(failure error) {
-	if name := d.inputName(d.step); errors.Is(failure, fs.ErrNotExist) && !includes(d.state.Missing, name) {
+	if name := d.inputName(d.step); errors.Is(failure, fs.ErrNotExist) && indexOf(d.state.Missing, name) < 0 {
 		d.edit(func() { d.state.Missing = append(d.state.Missing, name) })
 	}
 }
@@ -139,7 +165,10 @@ func (d *dataStep) noteMissing(failure error) {
 // vetMissing refuses another name for a missing input once that input has come.
 // While it has not, the name may have been mistyped.
 func (p *pass) vetMissing(ctx context.Context, step *script.Step, missing []checkpoint.InputName) error {
-	if includes(missing, p.inputName(step)) {
+	if own := indexOf(missing, p.inputName(step)); own >= 0 {
+		missing = missing[:own] // the oldest can always run
+	}
+	if len(missing) == 0 {
 		return nil
 	}
 	now := p.filesOf(ctx, step)

@@ -91,7 +91,7 @@ func (r *Runner) rulesOf(step *script.Step) (rules, sources map[string]string) {
 			columns = append(columns, strings.ToLower(column.Name), t.Name, t.Length, t.Scale, t.Deferred, t.FormatIn, t.FormatOut)
 		}
 		rules["the schema"+of] = r.digest(append(columns, source.Schema.Table, source.Schema.Select)...)
-		rules["the SELECT"+of] = r.digest(source.Query)
+		rules["the SELECT"+of] = r.digest(source.Query())
 	}
 	for i, target := range step.Targets {
 		of := which("target", i)

@@ -13,10 +13,11 @@ import (
 
 // site is a database that keeps positions, as one logon sees it.
 type site struct {
-	logon   string
-	ledger  operators.Ledger
-	account operators.Account
-	claimed bool
+	// where names its database.
+	logon, where string
+	ledger       operators.Ledger
+	account      operators.Account
+	claimed      bool
 	// again means that this process has been here before.
 	again bool
 	// known is the ledger's id when this process last claimed it. A failover may lose the ledger whole.
@@ -77,6 +78,7 @@ func (ss *sites) of(ctx context.Context, config operators.Config) (*site, error)
 	}
 	defer ledger.Close()
 	s := &site{logon: logon, ledger: ledger, known: r.claimed[logon]}
+	s.where, _ = ledger.Address()
 	if err := s.read(ctx); err != nil {
 		return nil, err
 	}
@@ -155,7 +157,7 @@ func (ss *sites) claim(ctx context.Context, s *site) error {
 	r.claimed[s.logon] = s.account.ID
 	if before := s.account.RunID; len(s.account.Positions) > 0 && before != r.journal.RunID {
 		r.logf("Clearing an abandoned run from %s.", s.account.Where)
-		if err := s.ledger.Discard(ctx, before); err != nil {
+		if err := s.ledger.Discard(ctx, before, r.loadsOf(ctx, before)); err != nil {
 			return fmt.Errorf("clearing an abandoned run: %w", err)
 		}
 	}

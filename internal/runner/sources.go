@@ -100,7 +100,10 @@ func (p *pass) feedConfig(job *script.Job, index int, sources []*feed.Source) (c
 	p.edit(func() {
 		config.Known, config.Consumed, config.Applied = slices.Clone(p.inputs[step.Name]), furthest(state), least(state)
 		config.Renamed = state.Sources != nil && !maps.Equal(state.Sources, names)
-		config.Again = p.opts.Again || state.Reloads && (!config.Renamed || hasProgress(state))
+		config.Again = p.opts.Again || state.Again && (!config.Renamed || hasProgress(state))
+		if hasEffect(state) {
+			config.RepeatsFrom = state.RepeatsFrom
+		}
 	})
 	_, config.OnlyNew = p.lastRun(step)
 	config.Known, err = p.withLoggedMoves(step.Name, sources, config.Known, feed.Touched(config.Consumed))

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -51,6 +52,11 @@ func (p *pass) runTask(step, stable *script.Step, a *activity) error {
 	digests := p.taskDigests(stable.Targets[0])
 	task := p.task(step, target, a)
 	task.Values, task.Unrecorded, task.Digest = len(step.Save), readOnly, func(i int) string { return digests[i] }
+	p.ahead(p.stable, func(config operators.Config, before json.RawMessage) {
+		if other := p.sites.visited(config); s != nil && other != nil && other.where == s.where {
+			task.Ahead = append(task.Ahead, before)
+		}
+	})
 	if moved(entry.Position) {
 		task.Target.Position = &entry.Position
 	}

@@ -6,10 +6,6 @@ import (
 	"time"
 )
 
-// idleWriter is how long a program may hold a file open without writing before
-// its last line counts as whole, as when it has made the file and now runs the loader.
-const idleWriter = 5 * time.Second
-
 // Writing asks more of a file that will be archived, since what is added after
 // that is lost. Any other only must not end in half a record: the next run
 // loads what it gains.
@@ -23,19 +19,15 @@ func (p *producer) Writing(name string) bool {
 	if err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	age, archives := time.Since(info.ModTime()).Abs(), p.policy.Archive != nil
-	settled := age >= (&settings{Config: p.Config}).duration("VigilSettleTime", time.Second)
-	if !archives && settled && age >= idleWriter {
+	archives := p.policy.Archive != nil
+	midLine := p.options.Kind.IsText() && packingByName(name) == unpacked && !endsLine(f, info.Size())
+	if !archives && !midLine {
 		return false
 	}
-	midLine := p.options.Kind.IsText() && packingByName(name) == unpacked && !endsLine(f, info.Size())
-	switch open, known := hasWriter(f); {
-	case open:
-		return archives || midLine && age < idleWriter
-	case known: // it may be opened again for each piece
-		return !settled && archives && midLine
-	}
-	return !settled && (archives || midLine)
+	settled := time.Since(info.ModTime()).Abs() >= (&settings{Config: p.Config}).duration("VigilSettleTime", time.Second)
+	open, known := hasWriter(f)
+	// One that is known to be closed may be opened again for each piece.
+	return open || !settled && (!known || archives && midLine)
 }
 
 func endsLine(f *os.File, size int64) bool {

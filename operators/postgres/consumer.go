@@ -114,20 +114,25 @@ func (k *consumer) inspect(ctx context.Context, c *conn, look func() error) erro
 	return c.rollback(ctx)
 }
 
-// ownTable names the table from which a schema is inferred.
-func ownTable(target operators.Target) string {
+// tablesOf names the tables that a target's DML writes.
+func tablesOf(target operators.Target) (names []string) {
 	for _, group := range target.Groups {
 		if group.Generate != "" {
-			return cmp.Or(group.Table, target.Config.Text("TargetTable"))
+			names = append(names, cmp.Or(group.Table, target.Config.Text("TargetTable")))
 		}
 		statements, _ := statementsOf(group) // checked when the job was compiled
 		for _, s := range statements {
 			if s.Table != "" {
-				return s.Table
+				names = append(names, s.Table)
 			}
 		}
 	}
-	return target.Config.Text("TargetTable")
+	return names
+}
+
+// ownTable names the table from which a schema is inferred.
+func ownTable(target operators.Target) string {
+	return append(tablesOf(target), target.Config.Text("TargetTable"))[0]
 }
 
 func (k *consumer) Columns(ctx context.Context, name string) (columns []operators.Column, err error) {

@@ -4,35 +4,127 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"loader/operators"
 )
 
 // This file finds out what has removed rows that a load history counts.
 
-// watchEffectsSQL begins a transaction of a step without records.
-const watchEffectsSQL = "SELECT"
-
-// effectsSQL finds the tables that the open transaction has deleted rows from,
-// through a function or a cascade too. A server that counts no rows can only say which it wrote to.
+// effectsSQL finds the tables that the open transaction has deleted rows from, through a
+// function or a cascade too. Where the server counts no rows it can only say which it wrote to.
 const effectsSQL = `
-SELECT json_build_object('Altered', bool_or(mode = 'AccessExclusiveLock'), 'Deleted', json_agg(relation::bigint) FILTER (WHERE mode = 'RowExclusiveLock'
-  AND CASE WHEN current_setting('track_counts')::bool THEN pg_stat_get_xact_tuples_deleted(relation) > 0 ELSE $1 END))
+SELECT json_build_object('Locked', json_agg(relation::bigint) FILTER (WHERE mode = 'AccessExclusiveLock'),
+  'Deleted', json_agg(relation::bigint) FILTER (WHERE mode = 'RowExclusiveLock' AND CASE
+    WHEN current_setting('track_counts')::bool AND NOT EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid = relation)
+    THEN pg_stat_get_xact_tuples_deleted(relation) > 0 ELSE $1 END))
 FROM pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384`
 
-// noteEffects keeps in an entry what the open transaction has done to tables.
-func (w *worker) noteEffects(ctx context.Context, next *entry) error {
-	var found struct {
-		Altered bool
-		Deleted []uint32
+// watch is what shows the effects of a statement group that leave no count.
+type watch struct {
+	// storage is that of the tables ahead and their partitions, before the group.
+	storage map[uint32]storage
+	// committed means that the group has ended transactions of its own.
+	committed bool
+}
+
+type storage struct {
+	Node       uint32
+	Definition string
+}
+
+func (w *worker) storage(ctx context.Context) (found map[uint32]storage, err error) {
+	var tables []uint32
+	for _, s := range w.ahead {
+		tables = append(tables, s.OID)
 	}
-	err := w.conn.scan(ctx, &found, q(effectsSQL, next.Position.Counts.Deleted > w.entry.Position.Counts.Deleted))
-	if err == nil {
-		next.detail.Altered = next.detail.Altered || found.Altered
-		next.detail.Cleared = slices.Compact(slices.Sorted(slices.Values(append(found.Deleted, next.detail.Cleared...))))
-		next.detail.Watched, err = probeAll(ctx, w.conn, next.detail.Watched)
+	err = w.conn.scan(ctx, &found, withoutJIT, q(`SELECT json_object_agg(t.oid, json_build_object('Node', t.relfilenode::bigint, 'Definition', `+definitionSQL+`))
+	  FROM pg_class t WHERE t.oid = ANY (ARRAY(SELECT p.oid FROM pg_class t, `+partsSQL+` WHERE t.oid = ANY ($1::oid[])))`, numberArray(tables)))
+	return found, err
+}
+
+// watchGroup is called before a group. Only TRUNCATE, CLUSTER and VACUUM give a table new storage and leave its definition.
+func (w *worker) watchGroup(ctx context.Context, statements []placed) (err error) {
+	w.watch = watch{}
+	rewrites := slices.ContainsFunc(statements, func(s placed) bool {
+		return strings.HasPrefix(s.Canonical(), "cluster") || strings.HasPrefix(s.Canonical(), "vacuum")
+	})
+	if len(w.ahead) > 0 && !rewrites {
+		w.watch.storage, err = w.storage(ctx)
 	}
 	return err
+}
+
+// noteEffects keeps in an entry what the group has done to tables. It returns the queries that
+// start their histories again, since after this commit no other run's DELETE finds the rows.
+func (w *worker) noteEffects(ctx context.Context, next *entry) (voids []query, err error) {
+	var found struct{ Locked, Deleted []uint32 }
+	if err := w.conn.scan(ctx, &found, q(effectsSQL, next.Position.Counts.Deleted > w.entry.Position.Counts.Deleted)); err != nil {
+		return nil, err
+	}
+	if w.watch.storage != nil && (len(found.Locked) > 0 || w.watch.committed) {
+		after, err := w.storage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for oid, then := range w.watch.storage {
+			if now := after[oid]; now.Node != then.Node && now.Definition == then.Definition && (w.watch.committed || slices.Contains(found.Locked, oid)) {
+				found.Deleted = append(found.Deleted, oid)
+			}
+		}
+	}
+	if voids, err = w.book.void(ctx, w.conn, w.ahead, found.Deleted, w.watch.committed); err != nil {
+		return nil, err
+	}
+	next.detail.Altered = next.detail.Altered || len(found.Locked) > 0 || w.watch.committed
+	next.detail.Cleared = slices.Compact(slices.Sorted(slices.Values(append(found.Deleted, next.detail.Cleared...))))
+	next.detail.Watched, err = probeAll(ctx, w.conn, next.detail.Watched)
+	return voids, err
+}
+
+// void returns the queries that start the histories again of those tables that have lost rows:
+// in the parts given or, if unwatched is set, by the server's statistics.
+func (b book) void(ctx context.Context, c *conn, tables []snapshot, parts []uint32, unwatched bool) (queries []query, err error) {
+	if len(tables) == 0 || len(parts) == 0 && !unwatched {
+		return nil, nil
+	}
+	var names []string
+	err = c.scan(ctx, &names, withoutJIT, q(`SELECT json_agg(DISTINCT format('%I.%I', nspname, t.relname))
+	  FROM json_to_recordset($1) s (oid bigint, deleted bigint) JOIN pg_class t ON t.oid = s.oid::oid JOIN pg_namespace n ON n.oid = t.relnamespace
+	  WHERE `+holdsRowsOfSQL+` OR $3 AND `+deletedSQL+` > coalesce(s.deleted, 0)`, c.json(tables), numberArray(parts), unwatched))
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		now, err := probe(ctx, c, mark{Name: name})
+		if err != nil {
+			return nil, err
+		}
+		h, err := b.readHistory(ctx, c, now)
+		if err != nil {
+			return nil, err
+		}
+		if h.ClearedBy == b.run.RunID {
+			continue
+		}
+		if err := h.noticeLoss(ctx, c, true); err != nil {
+			return nil, err
+		}
+		h.clears = max(h.clears, operators.PartlyCleared)
+		queries = append(queries, h.begin(c)...)
+	}
+	return queries, nil
+}
+
+func (l *ledger) NoteDeletes(ctx context.Context, before json.RawMessage) error {
+	if err := l.ready(ctx); err != nil || l.book.schema == "" {
+		return err
+	}
+	queries, err := l.book.void(ctx, l.conn, snapshotsOf(before), nil, true)
+	if err != nil || queries == nil {
+		return err
+	}
+	return l.conn.exec(ctx, queries...)
 }
 
 // cleared lists the tables that an entry's step has deleted from. anywhere
@@ -57,19 +149,27 @@ type snapshot struct {
 	Deleted int64 `json:"deleted,omitempty"`
 }
 
-const deletedSQL = `(SELECT sum(pg_stat_get_tuples_deleted(p.oid)) FROM ` + partsSQL + `)`
+func snapshotsOf(texts ...json.RawMessage) (all []snapshot) {
+	for _, text := range texts {
+		var snapshots []snapshot
+		_ = json.Unmarshal(text, &snapshots) // a target that has none is null
+		all = append(all, snapshots...)
+	}
+	return all
+}
+
+// deletedSQL adds what this session has yet to report.
+const deletedSQL = `(SELECT sum(pg_stat_get_tuples_deleted(p.oid) + pg_stat_get_xact_tuples_deleted(p.oid)) FROM ` + partsSQL + `)`
 
 func (l *ledger) Snapshot(ctx context.Context, target operators.Target) (json.RawMessage, error) {
 	if err := l.ready(ctx); err != nil {
 		return nil, err
 	}
 	snapshots := []snapshot{}
-	for i := range target.Groups {
-		one := target
-		one.Groups = target.Groups[i : i+1]
-		name, err := l.link.qualify(ownTable(one))
+	for _, table := range slices.Compact(tablesOf(target)) {
+		name, err := l.link.qualify(table)
 		if err != nil {
-			continue // it names no table, or its step will say what is wrong
+			continue // its step will say what is wrong
 		}
 		var s snapshot
 		if s.mark, err = probe(ctx, l.conn, mark{Name: name}); err == nil {
@@ -106,22 +206,20 @@ func (k *consumer) findCleared(ctx context.Context) (err error) {
 	allEmpty := !slices.ContainsFunc(k.histories, func(h *history) bool { return !h.now.empty() })
 	for _, h := range k.histories {
 		// Beside a table that has rows, one that never got any has lost nothing.
-		gone, err := h.rowsGone(ctx, k.conn, allEmpty || h.Mark.Filled)
-		if err != nil {
+		if err := h.noticeLoss(ctx, k.conn, allEmpty || h.Mark.Filled); err != nil {
 			return err
+		}
+		if h.clears != operators.NotCleared || h.ClearedBy == k.sink.Run.RunID { // an earlier step has taken account of its run's deletes
+			continue
 		}
 		// Which tables a call writes is not known, so any may be the one that was cleared.
 		partly := anywhere || h.now.OID == 0 && (len(deletedFrom) > 0 || altered || k.sink.Commands)
-		if h.ClearedBy == k.sink.Run.RunID { // an earlier step has taken account of that
-			partly = false
-		} else if !gone && !partly {
+		if !partly {
 			if partly, err = k.deletedFrom(ctx, h.now, deletedFrom); err != nil {
 				return err
 			}
 		}
-		if gone {
-			h.clears = operators.WhollyCleared
-		} else if partly {
+		if partly {
 			h.clears = operators.PartlyCleared
 		}
 	}
@@ -130,30 +228,39 @@ func (k *consumer) findCleared(ctx context.Context) (err error) {
 
 func (m mark) empty() bool { return m.OID != 0 && !m.Filled && !m.hidden }
 
-// rowsGone reports whether anyone has emptied or recreated the table since its last load.
-func (h *history) rowsGone(ctx context.Context, c *conn, hadRows bool) (bool, error) {
+// noticeLoss finds out whether anyone has emptied or recreated the table since its last load.
+func (h *history) noticeLoss(ctx context.Context, c *conn, hadRows bool) (err error) {
+	var gone, shrunk bool
 	switch {
 	case h.now.empty():
-		return hadRows, nil
+		gone = hadRows
 	case h.Home != h.home:
-		return false, nil
 	case h.Mark.OID != h.now.OID:
-		return true, nil
-	case h.Mark.Parts > 2: // the other partitions keep their rows
-		return hasShrunk(ctx, c, h.Mark, h.now)
+		gone = true
+	case h.Mark.Parts <= 2: // otherwise the other partitions keep their rows
+		if gone, err = hasFreshPart(ctx, c, h.Mark, h.now); gone || err != nil {
+			break
+		}
+		fallthrough
+	default:
+		// That may be a TRUNCATE and other rows, or the DELETE of a few and a rewrite.
+		shrunk, err = hasShrunk(ctx, c, h.Mark, h.now)
 	}
-	return truncated(ctx, c, h.Mark, h.now)
+	if gone {
+		h.clears = operators.WhollyCleared
+	} else if shrunk {
+		h.Doubted, h.Earlier = h.Serial, nil
+	}
+	return err
 }
 
 // deletedFrom reports whether the run's earlier steps have removed rows of a table.
 func (k *consumer) deletedFrom(ctx context.Context, now mark, tables []uint32) (deleted bool, err error) {
 	then := snapshot{mark: now}
 	commands := false
-	for _, before := range k.sink.Before {
-		var snapshots []snapshot
-		_ = json.Unmarshal(before, &snapshots) // a target that has none is null
-		if i := slices.IndexFunc(snapshots, func(s snapshot) bool { return s.OID == now.OID }); i >= 0 {
-			then, commands = snapshots[i], k.sink.Commands
+	for _, before := range snapshotsOf(k.sink.Before...) {
+		if before.OID == now.OID {
+			then, commands = before, k.sink.Commands
 		}
 	}
 	if len(tables) == 0 && k.sink.Before == nil {
@@ -168,13 +275,9 @@ func (k *consumer) deletedFrom(ctx context.Context, now mark, tables []uint32) (
 	return hasFreshPart(ctx, k.conn, then.mark, now)
 }
 
-// forgetLosses returns the queries that bring the histories in line with an abandoned
-// run. Its loads of a table that has lost their rows go. A table that it has deleted
-// from starts again, since the next run's DELETE will find nothing there.
+// forgetLosses returns the queries that remove an abandoned run's loads of the tables that have lost their rows.
 func (b book) forgetLosses(ctx context.Context, c *conn, entries []entry) (queries []query, err error) {
-	var tables []uint32
 	for _, e := range entries {
-		tables = append(tables, e.detail.Cleared...)
 		for _, table := range e.detail.Tables {
 			if change, err := b.changed(ctx, c, table); err != nil {
 				return nil, err
@@ -184,15 +287,5 @@ func (b book) forgetLosses(ctx context.Context, c *conn, entries []entry) (queri
 			}
 		}
 	}
-	if len(tables) == 0 {
-		return queries, nil
-	}
-	var histories []*history
-	err = c.scan(ctx, &histories, withoutJIT, q(`SELECT json_agg(json_build_object('ID', table_id, 'Serial', serial) ORDER BY table_id COLLATE "C")
-	  FROM `+b.schema+`.loader_table JOIN pg_class t ON t.oid = table_oid::oid WHERE cleared_by <> $1 AND `+holdsRowsOfSQL, entries[0].RunID, numberArray(tables)))
-	for _, h := range histories {
-		h.book = b
-		queries = append(queries, h.restart(entries[0].RunID, operators.PartlyCleared)...)
-	}
-	return queries, err
+	return queries, nil
 }

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
-	"loader/checkpoint"
 	"loader/operators"
 )
 
@@ -14,29 +14,48 @@ import (
 // each step of its last run loaded, in hashes that cannot be made into rows. The
 // notes move to loader_table as they are, and the feed reads them.
 
-// format1Note is the note on one step, with the marks of its tables.
+// format1Note is the note on one step of a job.
 type format1Note struct {
-	text   json.RawMessage
-	tables []mark
+	Job  string          `json:"job"`
+	Text json.RawMessage `json:"note"`
+}
+
+// tables are the marks that the step left.
+func (n format1Note) tables() []mark {
+	var note struct{ Position struct{ Detail detail } }
+	_ = json.Unmarshal(n.Text, &note) // a note without tables counts for none
+	return note.Position.Detail.Tables
+}
+
+// format1 returns the notes that count for the step. Those of other jobs say
+// nothing of what was done with the files, except that it inserted rows.
+func (h *history) format1() (texts []json.RawMessage) {
+	for _, note := range h.Earlier {
+		inserted := slices.ContainsFunc(note.tables(), func(m mark) bool { return m.Inserted > 0 })
+		if note.Job == h.book.run.Job || h.selection == "" && strings.Contains(h.verbs, "I") && (inserted || h.repeat != operators.Doubles) {
+			texts = append(texts, note.Text)
+		}
+	}
+	return texts
 }
 
 // format1Notes returns the notes of one job or, given "", of all, the oldest first.
 func (b book) format1Notes(ctx context.Context, c *conn, job string) (notes []format1Note, err error) {
 	var memos []struct {
-		Loads map[string]json.RawMessage `json:"loads"`
+		Job   string
+		Loads map[string]json.RawMessage
 	}
-	err = c.scan(ctx, &memos, q(`SELECT json_agg(memo ORDER BY updated_at) FROM `+b.schema+`.loader_owner
-	  WHERE $1 IN ('', job_name) AND starts_with(memo::text, '{"format":1,')`, job))
+	err = c.scan(ctx, &memos, q(`SELECT json_agg(json_build_object('Job', job_name, 'Loads', memo::json -> 'loads') ORDER BY updated_at)
+	  FROM `+b.schema+`.loader_owner WHERE $1 IN ('', job_name) AND `+format1MemoSQL, job))
 	for _, memo := range memos {
 		for _, step := range slices.Sorted(maps.Keys(memo.Loads)) {
-			var load struct{ Position struct{ Detail detail } }
-			if json.Unmarshal(memo.Loads[step], &load) == nil {
-				notes = append(notes, format1Note{memo.Loads[step], load.Position.Detail.Tables})
-			}
+			notes = append(notes, format1Note{memo.Job, memo.Loads[step]})
 		}
 	}
 	return notes, err
 }
+
+const format1MemoSQL = `starts_with(memo::text, '{"format":1,')`
 
 // readFormat1 gives a new history the notes on its table.
 func (h *history) readFormat1(ctx context.Context, c *conn) error {
@@ -45,12 +64,13 @@ func (h *history) readFormat1(ctx context.Context, c *conn) error {
 		return err
 	}
 	for _, note := range slices.Backward(notes) {
-		i := slices.IndexFunc(note.tables, func(m mark) bool { return m.Name == h.now.Name })
+		tables := note.tables()
+		i := slices.IndexFunc(tables, func(m mark) bool { return m.Name == h.now.Name })
 		if i < 0 {
 			continue
 		}
 		// The latest mark shows later whether all are void. One that is older may be void alone.
-		then := note.tables[i]
+		then := tables[i]
 		if h.Earlier == nil {
 			h.Mark = then
 		} else if void, err := hasShrunk(ctx, c, then, h.now); err != nil {
@@ -58,14 +78,20 @@ func (h *history) readFormat1(ctx context.Context, c *conn) error {
 		} else if void || then.OID != h.Mark.OID {
 			continue
 		}
-		h.Earlier = append(h.Earlier, note.text)
+		h.Earlier = append(h.Earlier, note)
 	}
 	return nil
 }
 
 // carryOver returns the queries that put into the load history what would go
-// with the end of a run: the job's notes, and the steps that finished in format 1.
-func (l *ledger) carryOver(ctx context.Context, entries []entry, loads func(string, checkpoint.Cursor) []operators.Load) (queries []query, err error) {
+// with the end of a run: the job's notes, and the steps that it ran in format 1.
+func (l *ledger) carryOver(ctx context.Context, entries []entry, loads operators.StepLoads) (queries []query, err error) {
+	// The notes do not outlive a run that has deleted from a table, which may be theirs.
+	if slices.ContainsFunc(entries, func(e entry) bool { _, anywhere := e.cleared(); return anywhere }) {
+		if err := l.conn.exec(ctx, l.book.q("UPDATE @.loader_owner SET memo = (memo::jsonb - 'loads')::json WHERE job_name = $1 AND "+format1MemoSQL)); err != nil {
+			return nil, err
+		}
+	}
 	notes, err := l.book.format1Notes(ctx, l.conn, l.book.run.Job)
 	if err != nil {
 		return nil, err
@@ -79,16 +105,14 @@ func (l *ledger) carryOver(ctx context.Context, entries []entry, loads func(stri
 		if err != nil {
 			return nil, err
 		}
-		if gone, err := h.rowsGone(ctx, l.conn, true); err != nil {
+		if err := h.noticeLoss(ctx, l.conn, true); err != nil {
 			return nil, err
-		} else if gone {
-			h.clears = operators.WhollyCleared
 		}
-		h.verbs, queries = anyVerb, append(queries, h.begin(l.conn)...)
+		h.effect, queries = effect{verbs: anyVerb, selection: unknownSelection}, append(queries, h.begin(l.conn)...)
 		return h, nil
 	}
 	for _, note := range notes {
-		for _, table := range note.tables {
+		for _, table := range note.tables() {
 			if _, err := open(table); err != nil {
 				return nil, err
 			}
@@ -104,6 +128,7 @@ func (l *ledger) carryOver(ctx context.Context, entries []entry, loads func(stri
 				return nil, err
 			}
 			if h != nil && !h.now.empty() {
+				h.book.run.RunID = e.RunID
 				queries = append(queries, h.add(l.conn, e.Step, loads(e.Step, e.Position.Cursor), table, false)...)
 			}
 		}

@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,14 +21,15 @@ type history struct {
 	ID string
 	// Home identifies the loader's tables. In a restored copy it differs, and so do all OIDs.
 	Home string
-	// Serial counts the writes. Loads up to Since came before the table was last cleared.
-	Serial, Since int64
+	// Serial counts the writes. Loads up to Since came before the table was last
+	// cleared, and those up to Doubted before it lost rows that may be theirs.
+	Serial, Since, Doubted int64
 	// ClearedBy is the run that found it Cleared.
 	ClearedBy string
 	Cleared   operators.Cleared
 	// Mark is the table as the last load left it.
 	Mark    mark
-	Earlier []json.RawMessage
+	Earlier []format1Note
 
 	book book
 	// now and home are as they stand; clears is what this step has found since Mark.
@@ -38,15 +38,14 @@ type history struct {
 	clears operators.Cleared
 	// stored is false if the loader's tables are yet to be made.
 	stored bool
-	repeat operators.Repeat
-	verbs  string
+	effect
 }
 
 // historySQL follows a table through a rename by its OID. By its name it finds
 // one that was recreated or restored, and statements that name no table.
 const historySQL = `
 SELECT json_build_object('ID', table_id, 'Format', format, 'Home', home, 'Serial', serial, 'Since', since,
-  'ClearedBy', cleared_by, 'Cleared', cleared, 'Mark', mark, 'Earlier', earlier)
+  'Doubted', doubted, 'ClearedBy', cleared_by, 'Cleared', cleared, 'Mark', mark, 'Earlier', earlier)
 FROM %s.loader_table
 WHERE home = $1 AND table_oid = $2 AND $2 <> 0
   OR table_name = $3 AND (home <> $1 OR NOT EXISTS (SELECT FROM pg_class WHERE oid::bigint = table_oid))
@@ -106,7 +105,7 @@ func (k *consumer) Histories(ctx context.Context, columns []operators.Column) (h
 		if err != nil {
 			return nil, err
 		}
-		h.repeat, h.verbs = p.writes(t)
+		h.effect = p.effectOn(t, k.sink)
 		k.histories = append(k.histories, h)
 	}
 	// Every job locks the rows in this order.
@@ -123,20 +122,21 @@ func (k *consumer) Histories(ctx context.Context, columns []operators.Column) (h
 		lookup = k.lookup
 	}
 	for _, h := range k.histories {
-		histories = append(histories, h.view(lookup, k.sink.Step))
+		histories = append(histories, h.view(lookup, k.sink))
 	}
 	return histories, nil
 }
 
-func (h *history) view(c *conn, step string) operators.History {
-	past := loads{history: h, conn: c, step: step, format1: h.Earlier}
+func (h *history) view(c *conn, sink operators.Sink) operators.History {
+	past := loads{history: h, conn: c, step: sink.Step, format1: h.format1()}
 	current, cleared := past, h.clears
+	current.watches = sink.Endless
 	if current.since = h.Since; cleared != operators.NotCleared {
 		current.since, current.format1 = h.Serial, nil
 	} else if h.ClearedBy == h.book.run.RunID {
 		cleared = h.Cleared
 	}
-	return operators.History{Table: h.now.Name, Repeat: h.repeat, Cleared: cleared, Current: current, Past: past}
+	return operators.History{Table: h.now.Name, Repeat: h.repeat, Cleared: cleared, Current: &current, Past: &past}
 }
 
 // droppedSQL forgets the tables that are gone.
@@ -148,9 +148,10 @@ DELETE FROM @.loader_history WHERE table_id = ANY (ARRAY(TABLE gone))`
 // begin returns the queries that store the table's row, and start its history again if it was cleared.
 func (h *history) begin(c *conn) []query {
 	queries := []query{h.q(`
-	  INSERT INTO @.loader_table VALUES ($1, $2, $3, $4, $5, 0, 0, '', 0, $6, $7)
-	  ON CONFLICT (table_id) DO UPDATE SET table_name = $3, table_oid = $4, home = $5, mark = $6`,
-		format, c.storable(h.now.Name), h.now.OID, h.home, c.json(h.markOf(h.now)), c.json(h.Earlier))}
+	  INSERT INTO @.loader_table AS t VALUES ($1, $2, $3, $4, $5, 0, 0, $8, '', 0, $6, $7)
+	  ON CONFLICT (table_id) DO UPDATE SET table_name = $3, table_oid = $4, home = $5, mark = $6,
+	    doubted = greatest(t.doubted, $8), earlier = CASE WHEN $8 <= t.doubted THEN t.earlier END`,
+		format, c.storable(h.now.Name), h.now.OID, h.home, c.json(h.markOf(h.now)), c.json(h.Earlier), h.Doubted)}
 	if h.Serial == 0 {
 		queries = append(queries, h.q(droppedSQL, h.home))
 	}
@@ -183,10 +184,11 @@ func (h *history) markOf(now mark) mark {
 // addSQL fails, by dividing by zero, if another run has loaded one of the files since this step read the history.
 const addSQL = `
 INSERT INTO @.loader_history
-SELECT $1, $2, $3, input, $4, $5, t.serial - back, t.serial, name, nullif(content, ''), nullif(modified, '')::timestamptz, consumed::json, clock_timestamp()
+SELECT $1, $2, $3, input, $4, $5, nullif($8, '` + unknownSelection + `'), $9, t.serial - back, t.serial, name, nullif(content, ''), nullif(modified, '')::timestamptz, consumed::json, clock_timestamp()
 FROM @.loader_table t, (SELECT %s) given
 WHERE t.table_id = $1 AND 1 = 1 / CASE WHEN $6 AND modified <> '' AND (SELECT run_id <> $2 AND revision > $7 FROM @.loader_history
-  WHERE table_id = $1 AND source_file BETWEEN name AND name ORDER BY source_file DESC, serial DESC LIMIT 1) THEN 0 ELSE 1 END
+  WHERE table_id = $1 AND source_file BETWEEN name AND name AND verbs ~ ('[' || $5 || ']') AND (selection IN ('', $8) OR $8 = '')
+  ORDER BY source_file DESC, serial DESC LIMIT 1) THEN 0 ELSE 1 END
 ON CONFLICT (table_id, run_id, step, input) DO UPDATE
 SET revision = excluded.revision, content = excluded.content, consumed = excluded.consumed, loaded_at = excluded.loaded_at`
 
@@ -210,7 +212,7 @@ func (h *history) add(c *conn, step string, loads []operators.Load, now mark, ex
 		times.addBytes([]byte(modified))
 		cursors.addBytes([]byte(c.json(load.End)))
 	}
-	insert := h.q(addSQL, h.book.run.RunID, step, h.book.run.Job, h.verbs, exclusive, h.Serial)
+	insert := h.q(addSQL, h.book.run.RunID, step, h.book.run.Job, h.verbs, exclusive, h.Serial, h.selection, h.work)
 	insert.sql = strings.Replace(insert.sql, "(SELECT %s)", "(SELECT "+strings.Join([]string{
 		insert.unnest(inputs, "input"), insert.unnest(backs, "back"), insert.unnest(names, "name"),
 		insert.unnest(contents, "content"), insert.unnest(times, "modified"), insert.unnest(cursors, "consumed"),

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -165,7 +166,13 @@ func (l *ledger) endBackends(ctx context.Context, token string) error {
 	}
 }
 
-func (l *ledger) Where() string { return l.link.where }
+var searchPathOption = regexp.MustCompile(`(?i)search[_-]path=(\\.|\S)*`)
+
+func (l *ledger) Address() (server, database string) {
+	options, _ := l.link.config.Setting("options")
+	path, _ := l.link.config.Setting("search_path")
+	return l.link.where, fmt.Sprintf("%q %q %q %q", l.link.config.Database, l.link.schema, path, searchPathOption.FindAllString(options, -1))
+}
 
 func (l *ledger) Running(ctx context.Context) (bool, error) {
 	if err := l.ready(ctx); err != nil {
@@ -239,7 +246,7 @@ func (l *ledger) begin(ctx context.Context) ([]entry, error) {
 	return l.book.entries(ctx, l.conn)
 }
 
-func (l *ledger) Discard(ctx context.Context, runID string) error {
+func (l *ledger) Discard(ctx context.Context, runID string, loads operators.StepLoads) error {
 	entries, err := l.begin(ctx)
 	if err != nil {
 		return err
@@ -247,14 +254,18 @@ func (l *ledger) Discard(ctx context.Context, runID string) error {
 	if !slices.ContainsFunc(entries, func(e entry) bool { return e.RunID == runID }) {
 		return l.conn.rollback(ctx)
 	}
+	last, err := l.carryOver(ctx, entries, loads)
+	if err != nil {
+		return err
+	}
 	forget, err := l.book.forgetLosses(ctx, l.conn, entries)
 	if err != nil {
 		return err
 	}
-	return l.clear(ctx, entries, forget...)
+	return l.clear(ctx, entries, append(last, forget...)...)
 }
 
-func (l *ledger) Finish(ctx context.Context, memo []byte, loads func(string, checkpoint.Cursor) []operators.Load) error {
+func (l *ledger) Finish(ctx context.Context, memo []byte, loads operators.StepLoads) error {
 	entries, err := l.begin(ctx)
 	if err != nil {
 		return err

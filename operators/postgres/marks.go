@@ -199,13 +199,13 @@ func hasShrunk(ctx context.Context, c *conn, then, now mark) (bool, error) {
 	return rows < then.Inserted, err
 }
 
-// unchanged returns a check that fails unless a table has the storage of its
-// mark, and the definition that the program was compiled for. It runs as a
+// unchanged returns a check that fails unless a table has the parts and storage
+// of its mark, and the definition that the program was compiled for. It runs as a
 // block commits, when the block's own locks keep the table as it is.
 func (m mark) unchanged(t *table) query {
 	node := "t.relfilenode"
 	if m.Parts > 1 {
-		node = "(SELECT " + nodeSQL + " FROM " + partsSQL + ")"
+		node = fmt.Sprintf("(SELECT %s FROM %s HAVING count(*) FILTER (WHERE p.oid <= %d) >= %d)", nodeSQL, partsSQL, m.Newest, m.Parts)
 	}
 	return q("SELECT 1 / count(*) FROM pg_class t WHERE t.oid = $1 AND to_regclass($2) = $1 AND "+node+" = $3 AND "+definitionSQL+" = $4",
 		t.OID, t.Name, m.Node, t.Definition)

@@ -1,6 +1,9 @@
 package postgres
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,20 +11,62 @@ import (
 	"loader/operators"
 )
 
-// writes sums up what a program does to a table, which is nil for one that names none.
-// verbs has I, U and D for inserting, updating and deleting.
-func (p *program) writes(t *table) (repeat operators.Repeat, verbs string) {
-	var letters []string
+// effect sums up what a step does to a table with an input.
+type effect struct {
+	repeat operators.Repeat
+	// verbs has I, U and D for inserting, updating and deleting.
+	verbs string
+	// selection is a digest of which records it takes and which columns it updates; work adds
+	// what it makes of them. Each is empty for a load of every record as it stands.
+	selection, work string
+}
+
+// unknownSelection is that of a step that ran before there was a load history.
+const unknownSelection = "?"
+
+// effectOn takes nil for the target of a program that names no table.
+func (p *program) effectOn(t *table, sink operators.Sink) (e effect) {
+	var letters, selection, work []string
 	for _, a := range p.actions {
 		for i, s := range a.statements {
 			// A call may do anything, to any table.
-			if s.table == t || s.table == nil {
-				repeat, letters = max(repeat, a.repeat(i)), append(letters, strings.Split(s.verbs(), "")...)
+			if s.table != t && s.table != nil {
+				continue
+			}
+			e.repeat, letters = max(e.repeat, a.repeat(i)), append(letters, strings.Split(s.verbs(), "")...)
+			selection, work = append(selection, sink.Targets[a.target].Filter), append(work, sink.Targets[a.target].Projection)
+			if s.copiesFields() {
+				continue
+			}
+			work = append(work, sink.Run.Mask(s.Canonical()))
+			for _, value := range s.Values() {
+				if s.Verb == sqltext.Update {
+					selection = append(selection, value.Column)
+				}
 			}
 		}
 	}
 	slices.Sort(letters)
-	return repeat, strings.Join(slices.Compact(letters), "")
+	e.verbs, e.selection, e.work = strings.Join(slices.Compact(letters), ""), digestOf(selection), digestOf(append(work, selection...))
+	return e
+}
+
+// digestOf goes by the set of the texts that are not empty.
+func digestOf(texts []string) string {
+	texts = slices.Compact(slices.Sorted(slices.Values(append(texts, ""))))[1:]
+	if len(texts) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
+	return hex.EncodeToString(sum[:8])
+}
+
+// copiesFields reports whether it only stores each field in the column of its name.
+func (s *statement) copiesFields() bool {
+	return s.pairs != nil || s.Verb == sqltext.Insert && s.Simple != nil && !slices.ContainsFunc(s.Values(), func(value sqltext.Value) bool {
+		col := s.table.receiver(value)
+		return col == nil || !strings.EqualFold(s.Text[value.Start:value.End], ":"+col.Name)
+	})
 }
 
 func (s *statement) verbs() string {

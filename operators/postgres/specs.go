@@ -135,7 +135,7 @@ var specs = func() []*operators.Spec {
 	})
 	for _, spec := range all {
 		spec.Check, spec.Explain, spec.Canonical = check, explain, canonical
-		spec.OpenLedger, spec.Logon, spec.Repeats = openLedger, logonKey, repeats
+		spec.OpenLedger, spec.Logon, spec.Repeats, spec.Tables = openLedger, logonKey, repeats, tablesOf
 	}
 	return all
 }()

@@ -28,9 +28,11 @@ var bookTables = []string{
 	`CREATE UNLOGGED TABLE IF NOT EXISTS %[1]s.loader_canary (job_name text PRIMARY KEY)`,
 	`CREATE TABLE IF NOT EXISTS %[1]s.loader_table (
 	   table_id text PRIMARY KEY, format int NOT NULL, table_name text NOT NULL, table_oid bigint NOT NULL, home text NOT NULL,
-	   serial bigint NOT NULL, since bigint NOT NULL, cleared_by text NOT NULL, cleared int NOT NULL, mark json NOT NULL, earlier json)`,
+	   serial bigint NOT NULL, since bigint NOT NULL, doubted bigint NOT NULL, cleared_by text NOT NULL, cleared int NOT NULL,
+	   mark json NOT NULL, earlier json)`,
 	`CREATE TABLE IF NOT EXISTS %[1]s.loader_history (
-	   table_id text, run_id text, step text, input int, job_name text NOT NULL, verbs text NOT NULL, serial bigint NOT NULL, revision bigint NOT NULL,
+	   table_id text, run_id text, step text, input int, job_name text NOT NULL, verbs text NOT NULL, selection text, work text,
+	   serial bigint NOT NULL, revision bigint NOT NULL,
 	   source_file text COLLATE "C" NOT NULL, content text COLLATE "C", modified timestamptz, consumed json NOT NULL,
 	   loaded_at timestamptz NOT NULL, PRIMARY KEY (table_id, run_id, step, input))`,
 	`CREATE INDEX IF NOT EXISTS loader_history_serial ON %[1]s.loader_history (table_id, serial)`,

@@ -25,6 +25,9 @@ type worker struct {
 	// session holds the SET and DATABASE statements so far. Every transaction
 	// repeats them, since neither a restart nor a pooler keeps a session.
 	session []query
+	// ahead are the tables that later steps load, and watch is on the group that is running.
+	ahead []snapshot
+	watch watch
 }
 
 func openWorker(ctx context.Context, task operators.Task) (*worker, error) {
@@ -33,7 +36,7 @@ func openWorker(ctx context.Context, task operators.Task) (*worker, error) {
 		return nil, err
 	}
 	link.waiting = task.Report.Waiting
-	w := &worker{task: task}
+	w := &worker{task: task, ahead: snapshotsOf(task.Ahead...)}
 	if w.listed, err = parseErrorList(task.Target.Config.Values["ErrorList"]); err != nil {
 		return nil, err
 	}
@@ -92,7 +95,7 @@ func (w *worker) begin(ctx context.Context, begin []query) error {
 	if w.task.Unrecorded {
 		return w.conn.open(ctx, begin, nil, w.session...)
 	}
-	return w.book.beginWith(ctx, w.conn, begin, nil, append([]query{q(watchEffectsSQL)}, w.session...)...)
+	return w.book.beginWith(ctx, w.conn, begin, nil, w.session...)
 }
 
 func (w *worker) commit(ctx context.Context, next entry) (err error) {
@@ -103,12 +106,13 @@ func (w *worker) commit(ctx context.Context, next entry) (err error) {
 		if err := w.conn.exec(ctx, append([]query{q(checkNowSQL)}, w.conn.ownRole()...)...); err != nil {
 			return err
 		}
-		if err := w.noteEffects(ctx, &next); err != nil {
+		var voids []query
+		if voids, err = w.noteEffects(ctx, &next); err != nil {
 			return err
 		}
 		var move query
 		move, next = w.book.move(w.conn, next)
-		err = w.book.commit(ctx, w.conn, append(w.book.canary(next.detail.Watched), move)...)
+		err = w.book.commit(ctx, w.conn, slices.Concat(voids, w.book.canary(next.detail.Watched), []query{move})...)
 	}
 	if err != nil {
 		return err
@@ -160,7 +164,11 @@ func (w *worker) runGroup(ctx context.Context, i int, statements []placed) error
 	next := w.entry
 	next.Position.Groups = append(slices.Clip(next.Position.Groups), w.task.Digest(i))
 	next.Position.Ended = i == len(w.task.Target.Groups)-1
+	if err := w.watchGroup(ctx, statements); err != nil {
+		return err
+	}
 	err := w.applyGroup(ctx, statements, &next.Position.Counts)
+	w.watch.committed = w.conn.pg.TxStatus() == 'I' && len(statements) == 1 && statements[0].MayBeAlone
 	if failure := (*statementError)(nil); errors.As(err, &failure) {
 		if err = w.passOver(ctx, i, statements, failure); err == nil {
 			next.Position.Counts, next.detail.RolledBack = w.entry.Position.Counts, append(slices.Clip(next.detail.RolledBack), i)
