@@ -120,8 +120,9 @@ func (a *asides) judgeNames(text []byte, kind rowKind) rowKind {
 	// One name could well be data, and so could very short ones in another letter case, as grades are.
 	likeData := len(a.top.columns) == 1 && !a.ruled || len(bytes.Join(names, nil)) <= 2*len(names) && slices.ContainsFunc(names, a.isRespelled)
 	switch sure := kind == markedRow || misfit; {
-	case same && (sure || !likeData):
+	case same && (sure || !likeData && !slices.ContainsFunc(names, a.isPunctuated)):
 		return asideRow
+	case same && len(names) == 1 && a.isPunctuated(names[0]):
 	case same && (!hasMark(text, a.text.open) || hasMark(a.top.raw, a.text.open)):
 		return nameRow
 	case same:
@@ -134,6 +135,15 @@ func (a *asides) judgeNames(text []byte, kind rowKind) rowKind {
 
 func (a *asides) isRespelled(name []byte) bool {
 	return !slices.ContainsFunc(a.top.cells, func(cell []byte) bool { return bytes.Equal(cell, name) }) && !slices.Contains(a.names.names, string(name))
+}
+
+// isPunctuated reports whether a name has marks that neither the header nor its column has, as {name} and --name do.
+func (a *asides) isPunctuated(name []byte) bool {
+	if slices.ContainsFunc(a.top.cells, func(cell []byte) bool { return bytes.EqualFold(cell, name) }) {
+		return false
+	}
+	column := a.names.find(name)
+	return column < 0 || len(bytes.Trim(name, "-_")) < len(name) && !bytes.EqualFold(name, []byte(a.names.names[column]))
 }
 
 // compare reads cells as names. It reports whether they are the header's, in its order, and whether
