@@ -93,16 +93,30 @@ func (l *textLayout) FindClues(piece []byte, offset int64, known Clues) (all Clu
 		if offset+int64(end) >= SampleBytes && l.Settled(SampleBytes, known) {
 			break
 		}
-		for i := 0; rec.Fault == nil && i < len(l.columns); i++ {
-			if c := &l.columns[i]; lacksMark(*c) {
-				known |= clueOf(rec.Fields[i], isWhole(c.Type), &scratch)
-			}
+		if rec.Fault == nil {
+			known = l.addClues(known, rec.Fields, &scratch)
 		}
 		if known != was && !worthReading(end) {
 			break
 		}
 	}
 	return known, before
+}
+
+// addClues adds what one record shows. Among whole numbers 1.000 may well be a
+// thousand, so it counts as a decimal comma unless a decimal point has been seen.
+func (l *textLayout) addClues(known Clues, fields [][]byte, scratch *[]byte) Clues {
+	thousands := false
+	for i := range l.columns {
+		if c := &l.columns[i]; lacksMark(*c) {
+			clue := clueOf(fields[i], isWhole(c.Type), scratch)
+			known, thousands = known|clue, thousands || clue == SawEither && isWhole(c.Type)
+		}
+	}
+	if thousands && known&SawPoint == 0 {
+		known |= SawComma
+	}
+	return known
 }
 
 // clueOf says what one value shows. whole means that its column has no fractions.

@@ -25,7 +25,9 @@ func TestCluesToTheDecimalMark(t *testing.T) {
 	}{
 		{"1|7|2,5\n", 0, 0},
 		{"1|1.500|\n", 0, SawEither},
-		{"1.000|7|\n", 0, SawEither},
+		{"1.000|7|\n", 0, SawEither | SawComma},
+		{"1.000|0.25|\n", 0, SawEither | SawPoint},
+		{"4.0|7|\n1.000|7|\n", 0, SawEither | SawPoint},
 		{"1.500|7|\n", 0, SawComma},
 		{"1|(2,5)|\n", 0, SawComma},
 		{"1|1.234.567|\n", 0, SawComma},
