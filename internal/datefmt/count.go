@@ -42,6 +42,15 @@ func (c *count) read(s *scanner, clock bool) Problem {
 	return problem
 }
 
+// isCompactDate reports whether a number also spells a day of the years 1900 to 2099, as 20260304 and 20260304101112 do.
+func isCompactDate(text []byte) bool {
+	s := scanner{text: text}
+	if width := s.digitsAhead(); width != len("YYYYMMDD") && width != len("YYYYMMDDHHMISS") {
+		return false
+	}
+	return s.freeTimestamp(anyOrder) && s.finish() == OK && s.Year >= 1900 && s.Year < 2100
+}
+
 // fromSerial reads a spreadsheet's day, whose fraction is in Nanosecond.
 func (s *scanner) fromSerial(day int64, negative, clock bool) Problem {
 	// Day 60 is 29 February 1900, which only spreadsheets have.

@@ -210,6 +210,8 @@ func (p *Parser) readByFormats(s *scanner, text []byte, clock bool) Problem {
 	for i := range p.matchers {
 		*s = scanner{text: text}
 		switch problem := p.matchers[i].read(s, clock, !p.strict); {
+		case problem == CountOrDate:
+			return problem
 		case problem == OK && outcome == OK && !found.Equal(&s.Value):
 			return TwoReadings
 		case problem == OK || outcome == Mismatch:
@@ -222,7 +224,11 @@ func (p *Parser) readByFormats(s *scanner, text []byte, clock bool) Problem {
 
 func (r *matcher) read(s *scanner, clock, loose bool) Problem {
 	if r.count != nil {
-		return r.count.read(s, clock)
+		problem := r.count.read(s, clock)
+		if problem == OK && loose && isCompactDate(s.text) {
+			return CountOrDate
+		}
+		return problem
 	}
 	if (clock && r.format.HasTime() || !clock && r.format.has[yearField]) && s.match(r.format.items, loose) && s.done() {
 		return s.finish()

@@ -20,6 +20,7 @@ const (
 	WrongWeekday         // the weekday contradicts the date
 	ZeroDate             // 0000-00-00
 	TwoReadings          // formats that disagree
+	CountOrDate          // 20260304 by the format epoch
 )
 
 // Code returns the standard SQLSTATE for the Problem.
@@ -62,6 +63,8 @@ func (p *Parser) Explain(problem Problem) string {
 		return "is MySQL's zero date, which is no day of the calendar; to load it as NULL, give it as a NullValue"
 	case TwoReadings:
 		return "has more than one meaning" + byFormat + "; leave out one of them, or declare the column as VARDATE with its own"
+	case CountOrDate:
+		return "could be a date with its year first, or a count since 1970; declare the column as VARDATE with its own format"
 	case WrongWeekday:
 		return "names a weekday on which that date does not fall; correct one of them"
 	default:
