@@ -130,6 +130,9 @@ func (p *copyParser) parse(text []byte, rec *Record) *Fault {
 	if rec.Fields = p.fields; p.values == nil {
 		return nil
 	}
+	if rec.Line == 1 && spellNames(p.fields, p.columns) {
+		return unskippedHeaderFault(rec.Line)
+	}
 	return p.finish(p.fields)
 }
 

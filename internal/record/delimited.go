@@ -154,12 +154,16 @@ func (d *delimitedDecoder) Next(rec *Record) bool {
 			rec.Fault = d.assemble(rec, d.scan(start), rec.Raw)
 		}
 		if rec.Line <= headerSearch && d.header == nil && kind == recordRow && (rec.Fault == nil || rec.Fault.Code == codeTooLong) && spellNames(d.fields, d.columns) {
-			rec.Fault = faultf("", codeMalformed, "the row is a header, as it spells the columns' names; "+
-				"set SkipRows = %d and, for several files, SkipRowsEveryFile = 'Yes'", rec.Line)
+			rec.Fault = unskippedHeaderFault(rec.Line)
 		}
 		return true
 	}
 	return false
+}
+
+func unskippedHeaderFault(line int64) *Fault {
+	return faultf("", codeMalformed, "the row is a header, as it spells the columns' names; "+
+		"set SkipRows = %d and, for several files, SkipRowsEveryFile = 'Yes'", line)
 }
 
 // stretch is a run of whole characters, and whether all of it is verbatim.

@@ -77,6 +77,7 @@ func TestCopyFiles(t *testing.T) {
 		{name: "PostgreSQL", input: "x\\ty\t\\N\n\"q\t\\\\N\n\t\n\\.\n", want: "[x\ty|NULL] [\"q|\\N] [|]"},
 		{name: "MySQL", input: "x\\\ty\t1\\\n\\\n2\r\nz\\\\\t\\Z\\\\\n3\n", want: "[x\ty|1\n\n2\r] [z\\|\x1a\\] !5"},
 		{name: "CRLF", input: "1\tx\r\n2\ty\\\r\nz\r\n", want: "[1|x] [2|y\r\nz]"},
+		{name: "a header", columns: named("code", "town"), input: "code\ttown\nA\tRome\ncode\ttown\n", want: "!1 [A|Rome] [code|town]", says: "SkipRows = 1"},
 		{name: "NUL", input: "1\tx\\0\n", want: "!1", says: "NUL"},
 		{name: "cut after a backslash", input: "1\tx\n2\ty\\\n", want: "[1|x] !2", says: "cut short"},
 		{name: "one column", columns: named("a"), input: "x\n\n \n", want: "[x] [] [ ]"},
