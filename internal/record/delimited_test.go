@@ -69,6 +69,7 @@ func TestFields(t *testing.T) {
 		{name: "quotes after a blank", options: comma, input: "1, \"x, y\"\n \"2\" , \"y\nz\" \n3, z\n", want: "[1|x, y] [2|y\nz] [3| z]"},
 		{name: "a quotation after a blank", options: comma, input: "1, \"Al\" said so\n", want: "[1| \"Al\" said so]"},
 		{name: "single quotes", options: comma, input: "1,'x, y'\n2,'z'\nNULL,'it\\'s'\n", says: "OpenQuoteMark", fails: true},
+		{name: "single quotes and a row without text", options: comma, input: "1,'x'\n2,\n3,NULL\n4,'z'\n", says: "OpenQuoteMark", fails: true},
 		{name: "single quotes stated", options: Options{Delimiter: ",", OpenQuote: "'"}, input: "1,'x, y'\n", want: "[1|x, y]"},
 		{name: "single quotes as data", options: comma, input: "1,'x'\n2,y\n3,'y,z'\n", want: "[1|'x'] [2|y] !3", says: "OpenQuoteMark"},
 		{name: "null by column", options: Options{Null: "NA", ColumnNulls: map[string]string{"B": ""}}, input: "NA|NA\n", want: "[NULL|NA]"},

@@ -36,7 +36,8 @@ func (l *textLayout) readFirstRows(p preamble, top *header) error {
 		}
 		rows++
 		tally.add(r)
-		singleQuoted = singleQuoted && l.hasSingleQuotedText(text)
+		// Only a first record without text ends the search, so as not to keep a pipe of numbers waiting.
+		singleQuoted = singleQuoted && (l.hasSingleQuotedText(text) || rows > 1 && !l.hasText(text))
 		return rows < sampledRows && (singleQuoted || !tally.settled)
 	})
 	switch {
@@ -143,11 +144,20 @@ func (l *textLayout) hasSingleQuotedText(text []byte) bool {
 	for _, cell := range cells {
 		if d.opening(cell, 0) >= 0 {
 			found = true
-		} else if bytes.ContainsFunc(cell, unicode.IsLetter) && !ascii.Is(ascii.Trim(cell), "null", "true", "false", usualNull) || bytes.IndexByte(cell, '"') >= 0 {
+		} else if isWording(cell) {
 			return false
 		}
 	}
 	return found
+}
+
+func (l *textLayout) hasText(row []byte) bool {
+	return slices.ContainsFunc(bytes.Split(row, []byte(l.options.Delimiter)), isWording)
+}
+
+// isWording reports whether a program that quotes its text would have quoted a field.
+func isWording(cell []byte) bool {
+	return bytes.ContainsFunc(cell, unicode.IsLetter) && !ascii.Is(ascii.Trim(cell), "null", "true", "false", usualNull) || bytes.IndexByte(cell, '"') >= 0
 }
 
 func allInSingleQuotes(names [][]byte) bool {
