@@ -187,7 +187,8 @@ func (a *asides) stopsAt(kind rowKind, row []byte) error {
 	switch kind {
 	case otherHeaderRow:
 		text, _ := a.set.decode(nil, row)
-		return &CutError{fmt.Sprintf("%s is a header whose columns are not those of line %d in their order, %s", Show(text), a.top.line, remedy)}
+		return &CutError{fmt.Sprintf("%s is a header whose columns are not those of line %d in their order, %s. "+
+			"If it is a record, remove the header and set Format = 'Delimited'", Show(text), a.top.line, remedy)}
 	case otherCharsetRow:
 		return &CutError{fmt.Sprintf("a byte order mark says that UTF-8 begins here, and CharacterSet is %s, %s", a.set, remedy)}
 	default:

@@ -65,6 +65,7 @@ func TestJoinedFiles(t *testing.T) {
 		{name: "far down", input: "code,town\n" + many + "Code,Town\n" + many, want: strings.TrimSpace(strings.Repeat("[A|Rome] ", 2*len(many)/7))},
 		{name: "an empty file with a mark", input: first + "\uFEFF\nB,Oslo\n", want: both},
 		{name: "another order", input: first + "town,code\nOslo,B\n", want: "[A|Rome]", says: "not those of line 1", fails: true},
+		{name: "another order is data without a header", options: Options{Kind: Delimited}, input: "A|Rome\ntown|code\n", want: "[A|Rome] [town|code]"},
 		{name: "other columns", columns: named("code", "town", "land"), input: first + "code,land\nB,Peru\n", want: "[A|Rome|NULL]", says: "is a header", fails: true},
 		{name: "a marked header with a strange name", input: first + "\uFEFFplace,code\nOslo,B\n", want: "[A|Rome]", says: "is a header", fails: true},
 		{name: "a strange name beside names that cannot be values", columns: typed(Type{Name: "INTEGER"}, Type{Name: "INTEGER"}, Type{}),
