@@ -127,10 +127,17 @@ func (a *asides) judgeNames(text []byte, kind rowKind) rowKind {
 		return nameRow
 	case same:
 	case sure && known >= max(unknown, 1) && (known > 1 || kind == markedRow),
-		!likeData && known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched):
+		!likeData && known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched),
+		!likeData && unknown > 0 && known > unknown && a.reorders(names):
 		return otherHeaderRow
 	}
 	return kind
+}
+
+// reorders reports whether cells begin with the names of two of the header's columns, and not as the header does.
+func (a *asides) reorders(cells [][]byte) bool {
+	first, second := slices.Index(a.top.columns, a.names.find(cells[0])), slices.Index(a.top.columns, a.names.find(cells[1]))
+	return min(first, second) >= 0 && min(a.top.columns[first], a.top.columns[second]) >= 0 && first != second && (first != 0 || second != 1)
 }
 
 func (a *asides) isRespelled(name []byte) bool {

@@ -66,6 +66,8 @@ func TestJoinedFiles(t *testing.T) {
 		{name: "an empty file with a mark", input: first + "\uFEFF\nB,Oslo\n", want: both},
 		{name: "another order", input: first + "town,code\nOslo,B\n", want: "[A|Rome]", says: "not those of line 1", fails: true},
 		{name: "another order is data without a header", options: Options{Kind: Delimited}, input: "A|Rome\ntown|code\n", want: "[A|Rome] [town|code]"},
+		{name: "another order and a strange name", columns: named("code", "town", "note"), input: "code,town,note\ncode,town,x\ntown,code,remark\nOslo,B,y\n",
+			want: "[code|town|x]", says: "is a header", fails: true},
 		{name: "other columns", columns: named("code", "town", "land"), input: first + "code,land\nB,Peru\n", want: "[A|Rome|NULL]", says: "is a header", fails: true},
 		{name: "a marked header with a strange name", input: first + "\uFEFFplace,code\nOslo,B\n", want: "[A|Rome]", says: "is a header", fails: true},
 		{name: "a strange name beside names that cannot be values", columns: typed(Type{Name: "INTEGER"}, Type{Name: "INTEGER"}, Type{}),
