@@ -120,20 +120,37 @@ func (a *asides) judgeNames(text []byte, kind rowKind) rowKind {
 	// One name could well be data, and so could very short ones in another letter case, as grades are.
 	likeData := len(a.top.columns) == 1 && !a.ruled || len(bytes.Join(names, nil)) <= 2*len(names) && slices.ContainsFunc(names, a.isRespelled)
 	switch sure := kind == markedRow || misfit; {
-	case same && (sure || !likeData):
+	case same && (sure || !likeData && !slices.ContainsFunc(names, a.isPunctuated)):
 		return asideRow
+	case same && len(names) == 1 && a.isPunctuated(names[0]):
 	case same && (!hasMark(text, a.text.open) || hasMark(a.top.raw, a.text.open)):
 		return nameRow
 	case same:
 	case sure && known >= max(unknown, 1) && (known > 1 || kind == markedRow),
-		!likeData && known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched):
+		!likeData && known > 1 && unknown == 0 && (known >= len(cells) || known >= a.top.matched),
+		!likeData && unknown > 0 && known > unknown && a.reorders(names):
 		return otherHeaderRow
 	}
 	return kind
 }
 
+// reorders reports whether cells begin with the names of two of the header's columns, and not as the header does.
+func (a *asides) reorders(cells [][]byte) bool {
+	first, second := slices.Index(a.top.columns, a.names.find(cells[0])), slices.Index(a.top.columns, a.names.find(cells[1]))
+	return min(first, second) >= 0 && min(a.top.columns[first], a.top.columns[second]) >= 0 && first != second && (first != 0 || second != 1)
+}
+
 func (a *asides) isRespelled(name []byte) bool {
 	return !slices.ContainsFunc(a.top.cells, func(cell []byte) bool { return bytes.Equal(cell, name) }) && !slices.Contains(a.names.names, string(name))
+}
+
+// isPunctuated reports whether a name has marks that neither the header nor its column has, as {name} and --name do.
+func (a *asides) isPunctuated(name []byte) bool {
+	if slices.ContainsFunc(a.top.cells, func(cell []byte) bool { return bytes.EqualFold(cell, name) }) {
+		return false
+	}
+	column := a.names.find(name)
+	return column < 0 || len(bytes.Trim(name, "-_")) < len(name) && !bytes.EqualFold(name, []byte(a.names.names[column]))
 }
 
 // compare reads cells as names. It reports whether they are the header's, in its order, and whether
@@ -177,7 +194,8 @@ func (a *asides) stopsAt(kind rowKind, row []byte) error {
 	switch kind {
 	case otherHeaderRow:
 		text, _ := a.set.decode(nil, row)
-		return &CutError{fmt.Sprintf("%s is a header whose columns are not those of line %d in their order, %s", Show(text), a.top.line, remedy)}
+		return &CutError{fmt.Sprintf("%s is a header whose columns are not those of line %d in their order, %s. "+
+			"If it is a record, remove the header and set Format = 'Delimited'", Show(text), a.top.line, remedy)}
 	case otherCharsetRow:
 		return &CutError{fmt.Sprintf("a byte order mark says that UTF-8 begins here, and CharacterSet is %s, %s", a.set, remedy)}
 	default:
