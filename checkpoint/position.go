@@ -43,8 +43,7 @@ type Cursor struct {
 	Unterminated bool `json:"unterminated,omitempty"`
 	// Total counts the records of all inputs up to here.
 	Total int64 `json:"total"`
-	// Blank counts the blank rows passed over in all inputs up to here.
-	Blank int64 `json:"blank,omitempty"`
+	Omitted
 	// Clues are the record.Clues that the input has given of its decimal mark.
 	Clues uint8 `json:"clues,omitempty"`
 }
@@ -156,4 +155,11 @@ func (p Position) Consumed() Cursor {
 		return *p.Ahead
 	}
 	return p.Cursor
+}
+
+// Omitted counts the rows that were no records, in all inputs up to a cursor.
+type Omitted struct {
+	Blank int64 `json:"blank,omitempty"`
+	// Asides are repeated headers, dashes and row counts.
+	Asides int64 `json:"asides,omitempty"`
 }

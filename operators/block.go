@@ -156,6 +156,7 @@ func Advance(c checkpoint.Cursor, data []byte, extent record.Extent) checkpoint.
 	c.Record += int64(extent.Records)
 	c.Total += int64(extent.Records)
 	c.Blank += int64(extent.Blank)
+	c.Asides += int64(extent.Asides)
 	if extent.Bytes > 0 {
 		c.Unterminated, c.AtEnd = extent.Unterminated, false
 	}

@@ -16,6 +16,7 @@ func TestNoRowIsMisreadInSilence(t *testing.T) {
 		"joined in another order":  {columns: "id int, n int", file: "id,n\n1,5\nN,ID\n6,2\n", rows: "1|5", exit: 12, says: says("in.txt:3", "header")},
 		"records above a gap":      {file: "1,a\n\nid,name\n2,b\n", exit: 12, says: says("--skip-rows")},
 		"blank rows":               {file: "id,name\n1,a\n\n,\n2,b\n", rows: ab, says: says("2 blank rows")},
+		"a repeated header":        {file: "id,name\n1,a\nID,Name\n2,b\n", rows: ab, says: says("1 row as a repeated header")},
 		"sqlcmd":                   {file: "id,name\r\n--,----\r\n1,a\r\r\n2, \"b\"\r\n\r\n(2 rows affected)\r\n\x1a", flags: "--row-count 2", rows: ab},
 		"single quotes":            {file: "id,name\n1,'a'\n2,'b'\n", exit: 12, says: says("single quotes", "--reader OpenQuoteMark")},
 		"single quotes stated":     {file: "'id','name'\n1,'a'\n2,'b'\n", flags: "--reader OpenQuoteMark='", rows: ab},

@@ -91,7 +91,7 @@ func (p *plain) read(format record.Format, name string, content []byte, first bo
 	for decoder := layout.Decoder(body[:all.Bytes], int64(head.Lines)); decoder.Next(&r); {
 		p.records = append(p.records, spell(name, r))
 	}
-	start := operators.Advance(checkpoint.Cursor{Input: len(p.contents), Name: name, Total: p.last.Total, Blank: p.last.Blank}, content, head)
+	start := operators.Advance(checkpoint.Cursor{Input: len(p.contents), Name: name, Total: p.last.Total, Omitted: p.last.Omitted}, content, head)
 	p.contents, p.cursors[start] = append(p.contents, content), true
 	// Blank rows may go with the record before them or with the one after.
 	for size := range all.Bytes + 1 {

@@ -58,10 +58,11 @@ func (c *cutter) cutInput(ctx context.Context, in *input, from checkpoint.Cursor
 		return err
 	}
 	c.at = start
-	// An input is read from its start until it has had a record, but the blank rows before that count once.
+	// An input is read from its start until it has had a record, but the rows left out before that count once.
 	if from.Record == 0 && from.Offset > start.Offset {
 		counted, _ := layout.Cut(c.pending()[:min(int64(len(c.pending())), from.Offset-start.Offset)], true, 1) // cutRecords reports it
 		c.at.Blank -= min(int64(counted.Blank), c.at.Blank)
+		c.at.Asides -= min(int64(counted.Asides), c.at.Asides)
 	}
 	c.note(in, r, nil)
 	if err := c.cutRecords(ctx, in, r, &way); err != nil {
@@ -98,7 +99,7 @@ func (c *cutter) passOver(ctx context.Context, in *input, from checkpoint.Cursor
 		}
 	}
 	c.at = *in.From
-	c.at.Input, c.at.Name, c.at.Total, c.at.Blank = in.Index, in.Name, from.Total, from.Blank
+	c.at.Input, c.at.Name, c.at.Total, c.at.Omitted = in.Index, in.Name, from.Total, from.Omitted
 	c.note(in, &reel{Input: in.now}, new(c.at))
 	return c.take(c.Sources[in.Source].Shape, nil, record.Extent{})
 }

@@ -15,10 +15,10 @@ import (
 // position reads an input's head, and then passes over what was consumed of
 // it. It returns the cursor from which the pending bytes go on.
 func (c *cutter) position(ctx context.Context, in *input, r *reel, from checkpoint.Cursor) (record.Layout, checkpoint.Cursor, error) {
-	start := checkpoint.Cursor{Input: in.Index, Name: in.Name, Stamp: r.Stamp, Total: from.Total, Blank: from.Blank}
+	start := checkpoint.Cursor{Input: in.Index, Name: in.Name, Stamp: r.Stamp, Total: from.Total, Omitted: from.Omitted}
 	if in.From != nil && from.Record == 0 {
 		from = *in.From
-		from.Input, from.Total, from.Blank = start.Input, start.Total, start.Blank
+		from.Input, from.Total, from.Omitted = start.Input, start.Total, start.Omitted
 	}
 	// gone is what an earlier stint of this process has used up of a pipe.
 	var gone checkpoint.Cursor
@@ -130,7 +130,7 @@ func (c *cutter) skipRecords(ctx context.Context, r *reel, layout record.Layout,
 		}
 	}
 	c.Log.Warn(fmt.Sprintf("Trusting %s: going on after its record %d, whatever those before it hold now.", at.Name, at.Record))
-	at.Total, at.Blank = to.Total, to.Blank
+	at.Total, at.Omitted = to.Total, to.Omitted
 	return at, nil
 }
 

@@ -71,7 +71,7 @@ func (c *cutter) cutAll(ctx context.Context, from checkpoint.Cursor, ordered boo
 			return stopHere{err}
 		}
 		c.finished = index + 1
-		from = checkpoint.Cursor{Total: c.at.Total, Blank: c.at.Blank}
+		from = checkpoint.Cursor{Total: c.at.Total, Omitted: c.at.Omitted}
 	}
 	if err := scanned(); err != nil {
 		return stopHere{err}

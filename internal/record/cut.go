@@ -49,7 +49,9 @@ func (d *dialect) cut(data []byte, final bool, maxRecords int) (e Extent, err er
 			if err = d.asides.stopsAt(kind, row); err != nil {
 				return e, err
 			}
-			if kind != asideRow {
+			if kind == asideRow {
+				e.Asides++
+			} else {
 				e.Records++
 			}
 		}

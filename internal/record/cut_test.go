@@ -34,7 +34,7 @@ func TestCuttingManyRecordsEqualsCuttingOneAtATime(t *testing.T) {
 			var want Extent
 			for step := (Extent{Bytes: 1}); step.Bytes > 0 && err == nil && want.Records < most; {
 				step, err = layout.Cut(data[want.Bytes:], true, 1)
-				want = Extent{want.Bytes + step.Bytes, want.Records + step.Records, want.Lines + step.Lines, want.Blank + step.Blank, want.Unterminated || step.Unterminated}
+				want = Extent{want.Bytes + step.Bytes, want.Records + step.Records, want.Lines + step.Lines, want.Blank + step.Blank, want.Asides + step.Asides, want.Unterminated || step.Unterminated}
 			}
 			if got, gotErr := layout.Cut(data, true, most); got != want || (gotErr == nil) != (err == nil) {
 				t.Fatalf("got %+v, %v; want %+v, %v", got, gotErr, want, err)

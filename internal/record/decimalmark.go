@@ -62,26 +62,23 @@ func (l *textLayout) Settled(offset int64, known Clues) bool {
 	if known&SawComma != 0 || known&SawPoint != 0 && offset >= SampleBytes || l.options.Kind == JSONLines {
 		return true
 	}
-	open := false
-	for i := range l.columns {
-		c := &l.columns[i]
-		if c.Type.Deferred { // decoding would read its files
-			return true
-		}
-		// Whole numbers may never show a mark, and are not searched to the end for one.
-		open = open || lacksMark(*c) && (offset < SampleBytes || !isWhole(c.Type))
-	}
-	return !open
+	// Decoding a deferred column would read its files.
+	return !slices.ContainsFunc(l.columns, lacksMark) || slices.ContainsFunc(l.columns, func(c Column) bool { return c.Type.Deferred })
 }
 
 func (l *textLayout) FindClues(piece []byte, offset int64, known Clues) (all Clues, before int) {
+	// Whole numbers may never show a mark, so past the sample they are searched only for what could load wrong.
+	whole := !slices.ContainsFunc(l.columns, func(c Column) bool { return lacksMark(c) && !isWhole(c.Type) })
+	harmless := func(at int, data []byte) bool {
+		return whole && offset+int64(at) >= SampleBytes && !bytes.Contains(data, evenThousand)
+	}
 	// worthReading reports whether the records from piece[at] on may add to what is known.
 	worthReading := func(at int) bool {
 		end, wanted := len(piece), SawEither|SawComma|SawPoint&^known
 		if l.Settled(SampleBytes, known) {
 			end = int(min(int64(end), SampleBytes-offset))
 		}
-		return at < end && !l.Settled(offset+int64(at), known) && l.mayShow(piece[at:end], wanted)
+		return at < end && !l.Settled(offset+int64(at), known) && !harmless(at, piece[at:end]) && l.mayShow(piece[at:end], wanted)
 	}
 	if !worthReading(0) {
 		return known, 0
@@ -93,7 +90,7 @@ func (l *textLayout) FindClues(piece []byte, offset int64, known Clues) (all Clu
 		if offset+int64(end) >= SampleBytes && l.Settled(SampleBytes, known) {
 			break
 		}
-		if rec.Fault == nil {
+		if rec.Fault == nil && !harmless(end, rec.Raw) {
 			known = l.addClues(known, rec.Fields, &scratch)
 		}
 		if known != was && !worthReading(end) {
@@ -119,6 +116,8 @@ func (l *textLayout) addClues(known Clues, fields [][]byte, scratch *[]byte) Clu
 	return known
 }
 
+var evenThousand = []byte(".000")
+
 // clueOf says what one value shows. whole means that its column has no fractions.
 func clueOf(text []byte, whole bool, scratch *[]byte) Clues {
 	if bytes.IndexByte(text, '.') < 0 && bytes.IndexByte(text, ',') < 0 {
@@ -130,7 +129,7 @@ func clueOf(text []byte, whole bool, scratch *[]byte) Clues {
 		return problem == numtext.OK
 	}
 	switch point, comma := reads('.'), reads(','); {
-	case numtext.PointCouldGroup(text) && (!whole || bytes.Contains(text, []byte(".000"))):
+	case numtext.PointCouldGroup(text) && (!whole || bytes.Contains(text, evenThousand)):
 		return SawEither
 	case comma:
 		return SawComma

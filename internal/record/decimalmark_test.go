@@ -41,6 +41,18 @@ func TestCluesToTheDecimalMark(t *testing.T) {
 	}
 }
 
+func TestALateThousandAmongWholeNumbersIsInDoubt(t *testing.T) {
+	layout, _, err := mustFormat(t, typed(Type{Name: "INTEGER"}), Options{Kind: Delimited}).Begin(nil, true, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for rows, want := range map[string]Clues{"4.0\n": 0, "4.0\n1.000\n": SawEither | SawComma} {
+		if got, _ := layout.(MarkFinder).FindClues([]byte(rows), SampleBytes, 0); got != want {
+			t.Errorf("%q gives %03b, want %03b", rows, got, want)
+		}
+	}
+}
+
 func TestCluesAreThoseOfTheDecodedValuesWhereverPiecesEnd(t *testing.T) {
 	value := rapid.SampledFrom([]string{"7", "7", "7", "", "1.500", `"1.500"`, " 0.25 ", `"2,5"`, ` "-1.234,5"`, "1e3", "10:11:12.345", "1.2.3"})
 	rapid.Check(t, func(t *rapid.T) {

@@ -120,8 +120,9 @@ type Extent struct {
 	Bytes   int
 	Records int
 	Lines   int
-	// Blank counts the rows that were passed over because they hold nothing.
-	Blank int
+	// Blank counts the rows that were passed over because they hold nothing,
+	// and Asides those that are a header again, dashes or a row count.
+	Blank, Asides int
 	// Unterminated means that the input ended in the last record, with no line end.
 	Unterminated bool
 }

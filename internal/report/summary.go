@@ -153,6 +153,9 @@ func (p *page) notes(status runner.Status) {
 		if step.BlankRows > 0 {
 			p.linef("Step %s passed over %s.", step.Name, Count(step.BlankRows, "blank row"))
 		}
+		if step.HeaderRows > 0 {
+			p.linef("Step %s passed over %s as a repeated header, dashes or a row count.", step.Name, Count(step.HeaderRows, "row"))
+		}
 		if step.Escaped > 0 {
 			p.linef("Step %s put an apostrophe before %s that a spreadsheet would run as a formula; EscapeFormulas = 'No' writes them as they are.",
 				step.Name, Count(step.Escaped, "value"))

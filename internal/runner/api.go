@@ -107,6 +107,8 @@ type StepStatus struct {
 	Targets []TargetStatus `json:"targets,omitempty"`
 	// BlankRows counts the rows that held nothing, and so were no records.
 	BlankRows int64 `json:"blank_rows,omitempty"`
+	// HeaderRows counts the repeated headers, dashes and row counts among the records.
+	HeaderRows int64 `json:"header_rows,omitempty"`
 	// File and Line are the position of the slowest target.
 	File string `json:"file,omitempty"`
 	Line int64  `json:"line,omitempty"`

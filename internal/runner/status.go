@@ -57,7 +57,7 @@ func statusOf(journal checkpoint.Journal) Status {
 
 func stepStatus(step *checkpoint.Step) StepStatus {
 	s := StepStatus{Name: step.Name, State: step.State, Operator: step.Operator, Failure: step.Failure, Counts: totalOf(step), Backlog: step.Backlog}
-	s.BlankRows = furthest(step).Blank
+	s.BlankRows, s.HeaderRows = furthest(step).Blank, furthest(step).Asides
 	var slowest *checkpoint.Cursor
 	for _, target := range step.Targets {
 		position := target.Position
