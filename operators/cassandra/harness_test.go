@@ -20,6 +20,9 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(cassandratest.Main(m)) }
 
+// secret is what the steps mask.
+const secret = "hunter2"
+
 var errCrash = errors.New("crashed")
 
 // journal stands for the runner's. It keeps the position as stored text, and can crash.
@@ -88,7 +91,8 @@ func newTable(t *testing.T, columns string) *cassandratest.Keyspace {
 }
 
 func (s *step) run() operators.Run {
-	return operators.Run{Job: "job", RunID: "run", Saved: s.saved, Log: slog.New(slog.DiscardHandler)}
+	return operators.Run{Job: "job", RunID: "run", Saved: s.saved, Log: slog.New(slog.DiscardHandler),
+		Mask: strings.NewReplacer(secret, "****").Replace}
 }
 
 func (s *step) target(spec *operators.Spec) operators.Target {

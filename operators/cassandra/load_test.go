@@ -67,6 +67,16 @@ func TestARejectKeepsItsRecord(t *testing.T) {
 	}
 }
 
+func TestARejectsReasonIsKeptWithoutSecrets(t *testing.T) {
+	s := newStep(t, newTable(t, "k int PRIMARY KEY, v text"), "k v")
+	s.load("1|a", secret+"|a")
+	for place, kept := range map[string]string{"error table": fmt.Sprint(s.rows("error_message FROM t_et")), "journal": string(s.journal.stored)} {
+		if strings.Contains(kept, secret) || !strings.Contains(kept, "****") {
+			t.Errorf("the %s has %s", place, kept)
+		}
+	}
+}
+
 func TestTheServersRefusalCostsOneRecordOfABatch(t *testing.T) {
 	s := newStep(t, newTable(t, "k int, c int, m map<int, int>, PRIMARY KEY (k, c)"), "k c v", "UPDATE t SET m[:v] = 0 WHERE k = :k AND c = :c")
 	counts := s.load("1|1|5", "1|2|", "1|1|6", "1|x|7")

@@ -211,6 +211,9 @@ func (c *consumer) settle(ctx context.Context, f *flight) error {
 	if err := c.addRefusals(ctx, f); err != nil {
 		return err
 	}
+	for i := range f.rejects {
+		f.rejects[i].Message = c.shown(f.rejects[i].Message)
+	}
 	// The guard judges again, now that the server's own rejects are known.
 	position, clock := c.progress.snapshot()
 	n, end := f.block.Records, f.block.End
@@ -250,7 +253,7 @@ func (c *consumer) addRefusals(ctx context.Context, f *flight) error {
 	}
 	f.block.Rows(func(row *operators.Row) bool {
 		if r, ok := f.refused[row.Index]; ok {
-			fault := record.Fault{Code: codeRefused, Message: "Cassandra refused the record: " + printable(r.err.Error())}
+			fault := record.Fault{Code: codeRefused, Message: "Cassandra refused the record: " + r.err.Error()}
 			f.rejects = append(f.rejects, operators.NewReject(row, c.target.Index, fault))
 		}
 		return true

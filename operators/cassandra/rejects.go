@@ -3,12 +3,14 @@ package cassandra
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"loader/internal/cql"
 	"loader/internal/faults"
+	"loader/internal/printable"
 	"loader/operators"
 )
 
@@ -20,6 +22,18 @@ const (
 		rejected_at timestamp, PRIMARY KEY ((job_name, run_id, step), target, record_number))`
 	rejectsAtOnce = 32
 )
+
+// storable makes text fit for a text column.
+func storable(text string) string {
+	const most = 1000
+	return strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), most)], "\x00", " "), "?")
+}
+
+// shown makes a reject's reason fit to keep: it may quote secrets, or a record's
+// control characters. It is cut short last, since part of a secret is not masked.
+func (c *consumer) shown(message string) string {
+	return storable(printable.Text(c.run.Mask(message), "\t\n"))
+}
 
 // findErrorTable names the error table, and sees whether it is there.
 func (c *consumer) findErrorTable(ctx context.Context, first *table) (err error) {
@@ -70,7 +84,7 @@ func (c *consumer) keepRejects(ctx context.Context, rejects []operators.Reject, 
 		}
 		group.Go(func() error {
 			return c.persist(ctx, []cql.Statement{{Text: insert, Args: []any{
-				c.run.Job, c.run.RunID, c.step, c.target.Index, before + int64(reject.Index) + 1, printable(reject.File), reject.Line,
+				c.run.Job, c.run.RunID, c.step, c.target.Index, before + int64(reject.Index) + 1, storable(reject.File), reject.Line,
 				reject.Raw, column, reject.Code, reject.Message, time.Now(), timestamp,
 			}}}, true)
 		})

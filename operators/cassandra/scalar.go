@@ -47,12 +47,6 @@ func refuse(code string, text []byte, format string, args ...any) *record.Fault 
 	return &record.Fault{Code: code, Message: fmt.Sprintf("%.60q ", text) + fmt.Sprintf(format, args...)}
 }
 
-// printable makes text fit for a text column and a log.
-func printable(text string) string {
-	const most = 1000
-	return strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), most)], "\x00", " "), "?")
-}
-
 const maxTTL = 20 * 365 * 24 * 60 * 60
 
 // meansNull is the fault that means none: the text is a NULL marker. It is compared by pointer.
