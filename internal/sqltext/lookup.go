@@ -215,6 +215,23 @@ func excludes(term, from tokens) bool {
 	return false
 }
 
+// seeks reports whether a term is a lookup of its own: EXISTS, IN or = ANY, of a query that reads a table.
+func (l *Lookup) seeks(term tokens) bool {
+	term = term.bare()
+	last := len(term) - 1
+	if !term.is(last, "(") || !isQuery(term[last].inner) || term.has("or") || term.has("not") {
+		return false
+	}
+	asks := term.is(0, "exists") && last == 1 || term.is(last-1, "in") || term.is(last-2, "=") && term.among(last-1, "any", "some")
+	return asks && l.readsTable(term[last].inner)
+}
+
+func (l *Lookup) readsTable(query tokens) bool {
+	query = query.bare()
+	from := selectionOf(query).from
+	return query.is(0, "table") || from != nil && !l.allOfRecord(from)
+}
+
 // Missed returns an SQL condition that, after the statement has stored nothing,
 // is true if its lookup found no row and no condition on the record alone has
 // left it out. valid says whether the server can make sense of a query, which is
@@ -231,7 +248,7 @@ func (l *Lookup) Missed(triggers bool, valid func(query Fragment) (bool, error))
 	}
 	var filters []tokens
 	for _, term := range l.inner {
-		if excludes(term, nil) || standsAlone("SELECT WHERE "+l.text(term, nil)) {
+		if excludes(term, nil) || !l.seeks(term) && standsAlone("SELECT WHERE "+l.text(term, nil)) {
 			filters = append(filters, term)
 		}
 	}
@@ -251,7 +268,7 @@ func (l *Lookup) Missed(triggers bool, valid func(query Fragment) (bool, error))
 		wanted, found := record, "SELECT FROM "+l.text(sel.from, filters)+" WHERE true"
 		for _, term := range sel.terms {
 			and := " AND (" + l.text(term, nil) + ")"
-			if standsAlone(record + and) {
+			if !l.seeks(term) && standsAlone(record+and) {
 				wanted, plain = wanted+and, false
 			}
 			if excludes(term, sel.from) {
