@@ -82,7 +82,10 @@ func TestParentThatNeverComes(t *testing.T) {
 			r.run(12, atEnd, "ErrorLimit=2").Says("in.txt:4")
 			r.input("1|2", "2|", "3|4", "4|99", "5|3").run(12, "Op='$INSERTER'").Says("(99)", "all or nothing")
 			r.has("TABLE t")
-			r.input("1|2", "2|", "3|4", "4|99", "5|3", "1|").run(4, atEnd)
+			r.input("1|2", "2|", "3|4", "4|99", "5|3", "1|")
+			if said := r.run(4, atEnd).Output(); strings.Count(said, "Deferring foreign keys") > 1 {
+				t.Errorf("each pass tells of the lock:\n%s", said)
+			}
 			r.has("TABLE t ORDER BY 1", "1|2", "2|NULL")
 			r.rejected("3|23503", "4|23503", "5|23503", "6|23505")
 			r.has(constraints, before...)

@@ -45,7 +45,8 @@ type parents struct {
 	// refused means that the rows cannot go as one COPY, since some must be rejected.
 	refused bool
 	// stepwise means that a lost parent's descendants are found one generation in each pass.
-	stepwise bool
+	stepwise   bool
+	toldOfLock bool
 }
 
 // $1 is the tables that the step writes, and $2 says that it may write others.
@@ -150,7 +151,8 @@ func (p *parents) alterations(to string) (queries []query) {
 func (k *consumer) deferKeys(ctx context.Context) error {
 	p := &k.parents
 	queries := p.alterations("DEFERRABLE")
-	if queries != nil {
+	if queries != nil && !p.toldOfLock {
+		p.toldOfLock = true
 		k.sink.Run.Log.Info("Deferring foreign keys that are not DEFERRABLE, for children that come before their parents. Their tables are locked until the commit.")
 	}
 	queries = append(queries, q("SET CONSTRAINTS ALL DEFERRED"))
