@@ -109,3 +109,11 @@ func TestTenacityHoldsBehindAPoolerWhoseServerIsAway(t *testing.T) {
 	r.Run("run", "-f", "job.tpt", "-u", "TenacityHours=1,UserName=nobody", "--restarts", "1").Exits(12)
 	r.Run("run", "-f", "job.tpt", "-u", "TenacityHours=1,Database=nosuch", "--restarts", "1").Exits(12)
 }
+
+func TestFailedLogonDoesNotBlameTLSThatWasOnlyPreferred(t *testing.T) {
+	r := newRig(t, keyed)
+	r.Env = append(r.Env, "PGSSLMODE=prefer", "PGTARGETSESSIONATTRS=standby")
+	if said := r.ddl("SELECT 1").run(12).Says("standby").Output(); strings.Contains(said, "tls error") {
+		t.Error(said)
+	}
+}

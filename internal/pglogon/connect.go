@@ -93,7 +93,12 @@ func (e hostError) Error() string { return e.text }
 func (e hostError) Unwrap() error { return e.error }
 
 func (l *Logon) failure(h host, err error) error {
-	why := cmp.Or(errors.Unwrap(err), err).Error()
+	last := cmp.Or(errors.Unwrap(err), err)
+	// Under sslmode=prefer, the try with TLS may fail only for the next one to get further.
+	if tries, ok := last.(interface{ Unwrap() []error }); ok {
+		last = tries.Unwrap()[len(tries.Unwrap())-1]
+	}
+	why := last.Error()
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
 		why = server.Message
 		for _, more := range []string{server.Detail, server.Hint} {
