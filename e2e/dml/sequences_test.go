@@ -90,6 +90,21 @@ func TestSQLStepAdvancesSequences(t *testing.T) {
 	r.has(nextValue, "71")
 }
 
+func TestSequenceIsAdvancedBeforeTheRestOfItsGroup(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ then, next string }{
+		"renamed":   {"ALTER TABLE t RENAME TO u", "51"},
+		"hidden":    {"SET search_path = pg_catalog", "51"},
+		"restarted": {"ALTER SEQUENCE t_k_seq RESTART 7", "7"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, serial)
+			r.ddl("INSERT INTO t VALUES (50, 'a'); " + c.then).run(0)
+			r.has("SELECT nextval('t_k_seq')", c.next)
+		})
+	}
+}
+
 func TestRoleThatMayNotAdvanceASequenceIsToldHow(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

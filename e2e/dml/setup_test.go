@@ -189,3 +189,9 @@ func TestTargetsShareTheTableThatSetupMade(t *testing.T) {
 	raw("b")
 	r.has("SELECT to_regclass('errors'), (SELECT count(*) FROM a), (SELECT count(*) FROM b)", "NULL|3|4")
 }
+
+func TestEventTriggerThatRefusesTheLoadersTablesIsExplained(t *testing.T) {
+	r := newRig(t, keyed+`; CREATE FUNCTION freeze_ddl() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'frozen'; END $$;
+	  CREATE EVENT TRIGGER freeze_ddl ON ddl_command_start WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION freeze_ddl()`)
+	r.load("t", "1,a\n").Exits(8).Says("loader_history", "frozen", "loader setup")
+}

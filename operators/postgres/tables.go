@@ -170,8 +170,8 @@ func completeBook(ctx context.Context, c *conn, run operators.Run) (book, error)
 	}
 	lacked := s.lacks(bookTables)
 	err = commitAfter(ctx, c, append(pgsetup.Making(bookTables, s.schema, lacked), s.share(lacked)...))
-	if sqlState(err) == codeNoPrivilege {
-		return b, needsSetup(c, s, fmt.Sprintf("schema %s lacks %s, which the role may not create", s.schema, strings.Join(lacked, " and ")))
+	if refusedRow(err) { // for want of a right, or by an event trigger
+		return b, needsSetup(c, s, fmt.Sprintf("schema %s lacks %s, which the role may not create: %v", s.schema, strings.Join(lacked, " and "), err))
 	}
 	return b, err
 }

@@ -203,6 +203,14 @@ func (w *worker) applyGroup(ctx context.Context, statements []placed, counts *ch
 		if s.Verb == sqltext.Commit {
 			continue
 		}
+		// Any other statement may rename or hide the tables written so far, or set their sequences.
+		more := s.Writes()
+		if more == nil && writes != nil {
+			if err := w.advanceSequences(ctx, writes); err != nil {
+				return err
+			}
+			writes = nil
+		}
 		tag, err := w.run(ctx, s.Statement, nil)
 		if wantsNoTransaction(s.Statement, err) {
 			if !only {
@@ -220,7 +228,7 @@ func (w *worker) applyGroup(ctx context.Context, statements []placed, counts *ch
 		if s.Table != "" && s.Verb != sqltext.Database {
 			*rowCount(counts, s.Verb) += tag.RowsAffected()
 		}
-		writes = append(writes, s.Writes()...)
+		writes = append(writes, more...)
 	}
 	if err := w.conn.exec(ctx, q(checkNowSQL)); err != nil {
 		return w.failed(sqltext.Statement{Text: "the deferred checks"}, err)
