@@ -343,12 +343,12 @@ func TestAHistoryEndsWithItsRows(t *testing.T) {
 		"DELETE":              "DELETE FROM t",
 		"TRUNCATE and refill": "TRUNCATE t; INSERT INTO t SELECT 0 FROM generate_series(1, 9)",
 		"a swap":              "ALTER TABLE t RENAME TO old; CREATE TABLE t AS SELECT 0 AS id, text '' AS name",
-	}, func(t *testing.T, clear string) {
+	}, func(t *testing.T, removal string) {
 		d := newDesk(t, pair)
 		d.Write("a.csv", csv(1, 2))
 		d.Write("b.csv", csv(3, 3))
 		d.load("a.csv").Exits(0)
-		d.db.Exec(clear)
+		d.db.Exec(removal)
 		d.load("b.csv").Exits(0)
 		d.load("a.csv").Exits(0)
 		d.load("b.csv").Exits(8)

@@ -148,7 +148,7 @@ func twbrmcp(app *launch.App) *cobra.Command {
 			return err
 		}
 		if step, found := partlyUpdated(status); found && !isLive(status) {
-			return operators.Refuse("the checkpoint is kept: step %s has applied %s, which a fresh run would apply again. "+
+			return operators.Refuse("the checkpoint is kept: step %s has applied %s, which a fresh run could apply again. "+
 				"Resubmit the job to resume it, or remove the checkpoint all the same with: loader abandon %s",
 				step.Name, report.Count(step.Applied, "record"), report.ShellWord(status.Job))
 		}

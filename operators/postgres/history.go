@@ -14,7 +14,7 @@ import (
 
 // The load history is a row of loader_table for each target, and a row of
 // loader_history for each input that a step has given it. This file keeps them;
-// loads.go looks them up, and effects.go finds what has cleared a table.
+// loads.go looks them up, and cleared.go finds what has cleared a table.
 
 // history is one table's row of loader_table.
 type history struct {

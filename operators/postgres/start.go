@@ -90,12 +90,13 @@ func (k *consumer) prepare(ctx context.Context, earlier []mark) error {
 			last = append(last, discard...)
 		}
 		var err error
-		if e.Position.Counts.Applied == 0 {
+		switch {
+		case e.Position.Counts.Applied == 0:
 			e.detail.Tables, err = probeAll(ctx, k.conn, marks)
-		} else if !slices.EqualFunc(marks, e.detail.Tables, func(a, b mark) bool { return a.Name == b.Name }) {
+		case !slices.EqualFunc(marks, e.detail.Tables, func(a, b mark) bool { return a.Name == b.Name }):
 			err = operators.Refuse("the step has applied records to %s, and its target has changed; put the target back, or start afresh with: loader abandon %s",
 				strings.Join(e.Position.Tables, ", "), k.sink.Run.Job)
-		} else {
+		default:
 			err = k.renewMarks(ctx, e)
 		}
 		if err == nil && target.Position == nil {
