@@ -127,9 +127,16 @@ func (f *Feed) judgeDoubling(ctx context.Context, history operators.History, inp
 		if m.likeness != grown || m.load.End.AtEnd || m.load.RunID == f.RunID {
 			continue
 		}
-		if running, err := history.Current.Running(ctx, m.load); err != nil {
+		running, err := history.Current.Running(ctx, m.load)
+		if err != nil {
 			return nil, err
-		} else if running {
+		}
+		// It may have gone further before it ended.
+		latest, _, err := history.Current.ByName(ctx, f.asLoads(inputs[i:i+1]))
+		if err != nil {
+			return nil, err
+		}
+		if running || latest[0] != nil && latest[0].End.Record != m.load.End.Record {
 			return nil, operators.Refuse("job %s is loading %s into %s now, so %w. Let it finish, or stop it with: loader terminate %[1]s",
 				m.load.Job, inputs[i].Name, history.Table, ErrTwice)
 		}

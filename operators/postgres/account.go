@@ -78,10 +78,10 @@ func (k *consumer) remark(ctx context.Context, c *conn, e *entry) (err error) {
 
 // commit commits the open transaction with the next positions, and announces them.
 func (k *consumer) commit(ctx context.Context, c *conn, next []entry, last ...query) error {
-	checks := []query{withoutJIT}
+	var checks []query
 	for i := range next {
 		for n, t := range k.whole.tables(i) {
-			checks = append(checks, next[i].detail.Tables[n].unchanged(t))
+			checks = append(checks, next[i].detail.Tables[n].unchanged(t)...)
 		}
 		if err := k.remark(ctx, c, &next[i]); err != nil {
 			return err

@@ -43,6 +43,10 @@ type entry struct {
 	Serial   int64
 	Position checkpoint.Position
 	detail   detail
+	// loading is the last input that this stint has put in the load history, or nil.
+	// added is how far it has raised the history's serial.
+	loading *int
+	added   int64
 }
 
 // entries returns the job's rows, the least recently written first.

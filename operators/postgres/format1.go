@@ -129,7 +129,7 @@ func (l *ledger) carryOver(ctx context.Context, entries []entry, loads operators
 			}
 			if h != nil && !h.now.empty() {
 				h.book.run.RunID = e.RunID
-				queries = append(queries, h.add(l.conn, e.Step, loads(e.Step, e.Position.Cursor), table, false)...)
+				queries = append(queries, h.add(l.conn, e.Step, loads(e.Step, e.Position.Cursor), table, anySerial)...)
 			}
 		}
 	}

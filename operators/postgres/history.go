@@ -182,18 +182,22 @@ func (h *history) markOf(now mark) mark {
 }
 
 // addSQL fails, by dividing by zero, if another run has loaded one of the files since this step read the history.
+// It need not look while the serial is $6, which it is if nobody else has written.
 const addSQL = `
 INSERT INTO @.loader_history
 SELECT $1, $2, $3, input, $4, $5, nullif($8, '` + unknownSelection + `'), $9, t.serial - back, t.serial, name, nullif(content, ''), nullif(modified, '')::timestamptz, consumed::json, clock_timestamp()
 FROM @.loader_table t, (SELECT %s) given
-WHERE t.table_id = $1 AND 1 = 1 / CASE WHEN $6 AND modified <> '' AND (SELECT run_id <> $2 AND revision > $7 FROM @.loader_history
+WHERE t.table_id = $1 AND 1 = 1 / CASE WHEN t.serial <> nullif($6::bigint, -1) AND modified <> '' AND (SELECT run_id <> $2 AND revision > $7 FROM @.loader_history
   WHERE table_id = $1 AND source_file BETWEEN name AND name AND verbs ~ ('[' || $5 || ']') AND (selection IN ('', $8) OR $8 = '')
   ORDER BY source_file DESC, serial DESC LIMIT 1) THEN 0 ELSE 1 END
 ON CONFLICT (table_id, run_id, step, input) DO UPDATE
 SET revision = excluded.revision, content = excluded.content, consumed = excluded.consumed, loaded_at = excluded.loaded_at`
 
+// anySerial lets add store loads whatever other runs have.
+const anySerial = -1
+
 // add returns the queries that store a step's loads. The first takes the lock under which the second looks.
-func (h *history) add(c *conn, step string, loads []operators.Load, now mark, exclusive bool) []query {
+func (h *history) add(c *conn, step string, loads []operators.Load, now mark, undisturbed int64) []query {
 	n := len(loads)
 	inputs, backs := intArray(n), intArray(n)
 	names, contents, times, cursors := textArray(n), textArray(n), textArray(n), textArray(n)
@@ -212,7 +216,7 @@ func (h *history) add(c *conn, step string, loads []operators.Load, now mark, ex
 		times.addBytes([]byte(modified))
 		cursors.addBytes([]byte(c.json(load.End)))
 	}
-	insert := h.q(addSQL, h.book.run.RunID, step, h.book.run.Job, h.verbs, exclusive, h.Serial, h.selection, h.work)
+	insert := h.q(addSQL, h.book.run.RunID, step, h.book.run.Job, h.verbs, undisturbed, h.Serial, h.selection, h.work)
 	insert.sql = strings.Replace(insert.sql, "(SELECT %s)", "(SELECT "+strings.Join([]string{
 		insert.unnest(inputs, "input"), insert.unnest(backs, "back"), insert.unnest(names, "name"),
 		insert.unnest(contents, "content"), insert.unnest(times, "modified"), insert.unnest(cursors, "consumed"),
@@ -235,14 +239,29 @@ func (k *consumer) remember(c *conn, next []entry) (queries []query) {
 	if first.detail.Remembered = to.Input; len(loads) == 0 {
 		return nil
 	}
+	// Once this stint has an input in the history, any other job finds it there, and nothing need be locked or checked.
+	onlyGoesOn := len(loads) == 1 && !to.AtEnd && first.loading != nil && *first.loading == to.Input
+	first.loading = &loads[len(loads)-1].End.Input
+	if !onlyGoesOn {
+		first.added += int64(len(loads))
+	}
 	for _, h := range k.histories {
+		if onlyGoesOn {
+			queries = append(queries, h.q("UPDATE @.loader_history SET consumed = $5, loaded_at = clock_timestamp() WHERE (table_id, run_id, step, input) = ($1, $2, $3, $4)",
+				h.book.run.RunID, k.sink.Step, to.Input, c.json(to)))
+			continue
+		}
 		now := h.now
 		for _, e := range next {
 			if i := slices.IndexFunc(e.detail.Tables, func(m mark) bool { return m.OID == now.OID }); i >= 0 {
 				now = e.detail.Tables[i]
 			}
 		}
-		queries = append(queries, h.add(c, k.sink.Step, loads, now, h.repeat == operators.Doubles && !k.sink.Again())...)
+		undisturbed := h.Serial + first.added
+		if h.repeat != operators.Doubles || k.sink.Again() {
+			undisturbed = anySerial
+		}
+		queries = append(queries, h.add(c, k.sink.Step, loads, now, undisturbed)...)
 	}
 	return queries
 }

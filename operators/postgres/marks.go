@@ -202,13 +202,14 @@ func hasShrunk(ctx context.Context, c *conn, then, now mark) (bool, error) {
 // unchanged returns a check that fails unless a table has the parts and storage
 // of its mark, and the definition that the program was compiled for. It runs as a
 // block commits, when the block's own locks keep the table as it is.
-func (m mark) unchanged(t *table) query {
+func (m mark) unchanged(t *table) (check []query) {
 	node := "t.relfilenode"
 	if m.Parts > 1 {
+		check = []query{withoutJIT}
 		node = fmt.Sprintf("(SELECT %s FROM %s HAVING count(*) FILTER (WHERE p.oid <= %d) >= %d)", nodeSQL, partsSQL, m.Newest, m.Parts)
 	}
-	return q("SELECT 1 / count(*) FROM pg_class t WHERE t.oid = $1 AND to_regclass($2) = $1 AND "+node+" = $3 AND "+definitionSQL+" = $4",
-		t.OID, t.Name, m.Node, t.Definition)
+	return append(check, q("SELECT 1 / count(*) FROM pg_class t WHERE t.oid = $1 AND to_regclass($2) = $1 AND "+node+" = $3 AND "+definitionSQL+" = $4",
+		t.OID, t.Name, m.Node, t.Definition))
 }
 
 // explainChange says why a check at a commit has failed.
@@ -217,7 +218,7 @@ func (k *consumer) explainChange(ctx context.Context, c *conn) error {
 	for i, e := range k.standing() {
 		tables := k.whole.tables(i)
 		for n, then := range e.detail.Tables[:min(len(tables), len(e.detail.Tables))] {
-			if err := c.exec(ctx, withoutJIT, then.unchanged(tables[n])); sqlState(err) != codeDivisionByZero {
+			if err := c.exec(ctx, then.unchanged(tables[n])...); sqlState(err) != codeDivisionByZero {
 				continue
 			}
 			if change, err := k.book.changed(ctx, c, then); err == nil && change != "" && e.Position.Counts.Applied > 0 {

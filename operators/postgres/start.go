@@ -156,7 +156,7 @@ func (k *consumer) startAfresh(ctx context.Context, target operators.Target, e *
 // its rejects and staged work. Owed indexes stay owed.
 func (k *consumer) wipe(ctx context.Context, e *entry, alone bool) ([]query, error) {
 	queries, err := k.forgetRejects(ctx, k.conn, e, alone)
-	e.Position, e.detail.Staged, e.detail.Remembered, e.detail.RejectedIn = checkpoint.Position{}, 0, 0, nil
+	e.Position, e.detail.Staged, e.detail.Remembered, e.detail.RejectedIn, e.loading = checkpoint.Position{}, 0, 0, nil, nil
 	return append(queries, k.dropStaged(*e)), err
 }
 
