@@ -139,10 +139,12 @@ func (s sweep) submit(site *loadertest.Site) *loadertest.Process {
 // outcome is all that a job left behind, as sorted lines.
 func outcome(site *loadertest.Site, db *pgtest.Database) []string {
 	queries := []string{`SELECT 'index: ' || indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename NOT LIKE 'loader\_%'`}
-	for _, table := range db.Lines("SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename !~ '^loader_(owner|reject_source|store_)'") {
+	for _, table := range db.Lines("SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename !~ '^loader_(owner|reject_source|table|store_)'") {
 		row := "t::text"
 		if strings.HasSuffix(table, "_et") {
 			row = `concat_ws('|', step, regexp_replace(source_file, '.*/in/', 'in/'), source_line, btrim(encode(raw_record, 'escape'), E'\n'), error_code)`
+		} else if table == "loader_history" {
+			row = `concat_ws('|', step, regexp_replace(source_file, '.*/in/', 'in/'), verbs, content, consumed->>'record')`
 		}
 		queries = append(queries, fmt.Sprintf("SELECT '%s: ' || %s FROM %[1]s t", table, row))
 	}

@@ -23,7 +23,6 @@ func TestNoRowIsMisreadInSilence(t *testing.T) {
 		"ISO8859-1":                {file: "id,name\n1,\x80\n", flags: "--charset ISO8859-1", rows: "1|\u0080"},
 		"bytes":                    {columns: "id int, b bytea", file: "id,b\n1,0xCAFE\n2,CAFE\n", rows: `1|\xcafe`, rejects: "3:2,CAFE", says: says("--reader BinaryFormat")},
 		"zero date":                {columns: "id int, d date", file: "id,d\n1,\n2,0000-00-00\n", rows: "1|NULL", rejects: "3:2,0000-00-00", says: says("zero date", "--null")},
-		"stated semicolon":         {columns: "id int, n numeric", file: "id;n\n1;2\n2;1.500\n", flags: "--delimiter ;", rows: "1|2", rejects: "3:2;1.500", says: says("--decimal-mark")},
 	}, byLoad)
 }
 

@@ -74,10 +74,10 @@ func TestCluesAreThoseOfTheDecodedValuesWhereverPiecesEnd(t *testing.T) {
 	})
 }
 
-func TestSemicolonsPutPointsInDoubtWhetherFoundOrStated(t *testing.T) {
+func TestSemicolonsPutPointsInDoubtUnlessStated(t *testing.T) {
 	for _, o := range []Options{{Kind: CSV}, {Kind: CSV, Delimiter: ";"}, {Kind: Delimited, Delimiter: ";"}} {
-		if r := readAll(t, mustFormat(t, amounts, o), "a;b;c\n"); !r.layout.Columns()[1].Spelling.PointMayGroup {
-			t.Errorf("%+v has no doubt", o)
+		if r := readAll(t, mustFormat(t, amounts, o), "a;b;c\n"); r.layout.Columns()[1].Spelling.PointMayGroup != (o.Delimiter == "") {
+			t.Errorf("%+v gives %+v", o, r.layout.Columns()[1].Spelling)
 		}
 	}
 }

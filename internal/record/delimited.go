@@ -22,6 +22,7 @@ func beginDelimited(l *textLayout, p *preamble) error {
 	f := &delimited{set: l.set}
 	var top *header
 	var err error
+	stated := l.options.Delimiter != ""
 	if l.options.Kind == CSV {
 		f.header, err = readHeader(l, p)
 		top = f.header
@@ -35,8 +36,9 @@ func beginDelimited(l *textLayout, p *preamble) error {
 	if err := l.readFirstRows(*p, top); err != nil {
 		return err
 	}
-	// Spreadsheets separate by semicolons where the comma is the decimal mark.
-	if l.options.Delimiter == ";" {
+	// Spreadsheets separate by semicolons where the comma is the decimal mark. A
+	// stated separator says nothing of that: the writer's own files have one.
+	if l.options.Delimiter == ";" && !stated {
 		l.columns = withPointsInDoubt(l.columns)
 	}
 	if l.options.Quoting != QuoteNever {

@@ -110,7 +110,7 @@ var readingAttrs = []operators.Attr{
 	{Name: "BinaryFormat", Kind: operators.Choice, Class: operators.Rule,
 		Choices: []string{string(record.BinaryHex), string(record.BinaryBase64), string(record.BinaryRaw), string(record.BinaryEscape)},
 		Doc:     `How text spells the bytes of a bytea or blob. If unset, only hexadecimal digits after \x or 0x load.`},
-	{Name: "DecimalMark", Kind: operators.Choice, Class: operators.Rule, Choices: []string{".", ","}, Doc: "The decimal mark. If unset, 1,5 and 1,500 are rejected, as is 1.500 beside decimal commas or in a file separated by semicolons."},
+	{Name: "DecimalMark", Kind: operators.Choice, Class: operators.Rule, Choices: []string{".", ","}, Doc: "The decimal mark. If unset, 1,5 and 1,500 are rejected, as is 1.500 beside decimal commas or in a CSV that is found to be separated by semicolons."},
 	{Name: "TimeZone", Class: operators.Rule, Doc: "The zone of timestamps that are written without one, such as Europe/Paris."},
 	{Name: "RowCount", Aliases: []string{"ExpectedRows", "ExpectedRowCount"}, Kind: operators.Int,
 		Doc: "The number of records in all inputs together. Any other number fails the step."},

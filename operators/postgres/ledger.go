@@ -148,7 +148,7 @@ func (l *ledger) claim(ctx context.Context, seen []string, id string) (err error
 
 // endBackends ends the transactions that carry a token's label, and waits until they are gone.
 func (l *ledger) endBackends(ctx context.Context, token string) error {
-	if token == "" {
+	if token == "" || faults.Broken("fence") {
 		return nil
 	}
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
