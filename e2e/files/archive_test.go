@@ -83,3 +83,15 @@ func TestParallelStepsShareAnArchive(t *testing.T) {
 	d.holds(rows(1, 2*files))
 	d.expect("the files that are left and archived", fmt.Sprint(d.files("[xy]"), len(must(os.ReadDir(d.Path("done"))))), fmt.Sprint(2*files))
 }
+
+func TestNamesakesInTwoDatabasesShareAnArchive(t *testing.T) {
+	archive := t.TempDir()
+	first, second := newDesk(t, pair), anotherDesk(t, pair)
+	for i, d := range []*desk{first, second} {
+		d.Write("in/1", lines(i, i))
+		d.reads(stream, "", "FileName = 'in/*', ArchiveDirectoryPath = '"+archive+"'")
+	}
+	first.run("--store", "postgres://", "--stop-after", "load").Exits(16)
+	second.run("--store", "postgres://").Exits(0)
+	second.holds(rows(1, 1))
+}

@@ -33,6 +33,10 @@ const pair = "id int, name text"
 
 func newDesk(t *testing.T, columns string) *desk {
 	t.Parallel()
+	return anotherDesk(t, columns)
+}
+
+func anotherDesk(t *testing.T, columns string) *desk {
 	db := pgtest.NewDatabase(t)
 	db.Exec("CREATE TABLE t (" + columns + ")")
 	return &desk{loadertest.NewSite(t, db), db}
