@@ -45,16 +45,17 @@ func TestTextFieldsHeedTheReaderOnTheirWayToOtherTypes(t *testing.T) {
 	each(t, map[string]use{
 		"quoted markers":       {"int", ":v", "NullValue = ['NA', '-9']", "1,\"NA\"\n2,\"-9\"\n", "1|NULL; 2|NULL"},
 		"a marker of no value": {"int", ":v", "NullValue = 'NA'", "1,\"NA\"\n", "1|NULL"},
-		"1.500, worked on":     {"numeric", "lower(:v)", "TextDelimiter = ';'", "1;1.500\n2;0.500\n", "2|0.500"},
+		"1.500, worked on":     {"numeric", "lower(:v)", "NullValue = 'NA'", "1;1.500\n2;0.500\n", "2|0.500"},
 		"bytes, worked on":     {"bytea", "lower(:v)", "NullValue = 'NA'", "1,0xCAFE\n2,CAFE\n3,NA\n", `1|\xcafe; 3|NULL`},
 		"hex, worked on":       {"bytea", "lower(:v)", "BinaryFormat = 'Hex'", "1,0xCA\n2,FE\n", `1|\xca; 2|\xfe`},
 		"base64, worked on":    {"bytea", ":v || '='", "BinaryFormat = 'Base64'", "1,yv4\n", `1|\xcafe`},
 		"raw, worked on":       {"bytea", "lower(:v)", "BinaryFormat = 'Raw'", "1,\\X\n", `1|\x5c78`},
 	}, func(t *testing.T, c use) {
 		d := newDesk(t, "id int, v "+c.column)
-		d.Write("in.txt", c.file)
+		separator := c.file[1:2]
+		d.Write("in.txt", "id"+separator+"v\n"+c.file)
 		d.scriptWith("DEFINE SCHEMA s ("+schema+");", "'INSERT INTO t VALUES (:id, "+strings.ReplaceAll(c.value, "'", "''")+");'", bulk,
-			"SELECT * FROM OPERATOR ($FILE_READER(s) ATTR (FileName = 'in.txt', TextDelimiter = ',', "+c.attrs+"))")
+			"SELECT * FROM OPERATOR ($FILE_READER(s) ATTR (FileName = 'in.txt', Format = 'CSV', "+c.attrs+"))")
 		d.run()
 		d.holds(c.rows)
 	})
