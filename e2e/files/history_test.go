@@ -203,10 +203,12 @@ func TestADeleteCountsThoughItsRunNeverLoads(t *testing.T) {
 		d.Write("a.csv", csv(1, 2))
 		d.prepared(step, "$INSERT")
 		d.run().Exits(0)
-		d.run("--stop-after", "first").Exits(16)
-		d.Run("abandon", "job", "-f", "job.tpt").Exits(0)
-		d.run().Exits(0)
-		d.holds(rows(0, 2))
+		for _, script := range [][]string{nil, {"-f", "job.tpt"}} {
+			d.run("--stop-after", "first").Exits(16)
+			d.Run(append([]string{"abandon", "job"}, script...)...).Exits(0)
+			d.run().Exits(0)
+			d.holds(rows(0, 2))
+		}
 
 		d.rename("a.csv", "away")
 		d.run().Exits(12)

@@ -43,8 +43,8 @@ func (r *Runner) pass(ctx context.Context) (err error) {
 	// A complete run only clears up, even if a WHEN would now hold.
 	if !p.journal.Complete {
 		if err := p.runSteps(ctx); err != nil {
-			if p.refresh(); ownFault(err) {
-				p.noteDeletes(ctx, p.stable)
+			if p.refresh(); ownFault(err) || ExitCode(err) == ExitStopped {
+				p.noteDeletes(context.WithoutCancel(ctx), p.stable)
 			}
 			return err
 		}
