@@ -103,7 +103,7 @@ func serialTest() string {
 func (b book) commit(ctx context.Context, c *conn, last ...query) error {
 	fence := b.q("SELECT 1 / count(*) FROM (SELECT FROM @.loader_owner WHERE job_name = $1 AND "+tokenTest()+" FOR SHARE) mine", b.run.Token)
 	faults.Point("before commit")
-	err := c.exec(ctx, append(append([]query{fence}, last...), q("COMMIT"))...)
+	err := c.exec(ctx, append(append([]query{fence}, last...), q(commitSQL))...)
 	faults.Point("after commit")
 	return b.fenced(ctx, c, err)
 }

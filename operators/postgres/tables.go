@@ -130,7 +130,7 @@ func commitAfter(ctx context.Context, c *conn, statements []string) error {
 	for _, statement := range statements {
 		queries = append(queries, q(statement))
 	}
-	return c.exec(ctx, append(queries, q("COMMIT"))...)
+	return c.exec(ctx, append(queries, q(commitSQL))...)
 }
 
 // ensureBook returns the book with all of its tables there.
